@@ -1,0 +1,59 @@
+"""The convolutional recurrent network that every named model is a setting of."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from seldlab.models.block import ConvBlock
+from seldlab.models.convolution import ConvKind
+from seldlab.models.gating import ActivationKind
+from seldlab.models.recurrent import EleAttGru, Gru, RecurrentKind
+
+
+class Crnn(nn.Module):
+    """(batch, plane, frame, bin) -> (batch, pooled frame, width). Adavanne et al., "SELDnet" (2019).
+
+    `conv_dtype` is the precision of the convolution blocks. Parameters, batch-norm statistics, the recurrent layers
+    and the output stay in fp32.
+    """
+
+    def __init__(
+        self,
+        planes: int,
+        bins: int,
+        *,
+        conv: ConvKind,
+        activation: ActivationKind,
+        se_ratio: int | None,
+        rnn: RecurrentKind,
+        channels: int,
+        frequency_pools: Sequence[int],
+        time_pools: Sequence[int],
+        rnn_size: int,
+        rnn_layers: int,
+    ) -> None:
+        super().__init__()
+        self.width = rnn_size
+        self.conv_dtype = torch.float32
+
+        self.blocks = nn.Sequential()
+        inputs = planes
+        for pool in zip(time_pools, frequency_pools, strict=True):
+            self.blocks.append(
+                ConvBlock(inputs, channels, conv=conv, activation=activation, se_ratio=se_ratio, pool=pool)
+            )
+            inputs = channels
+
+        self.recurrent = nn.Sequential()
+        inputs = channels * (bins // math.prod(frequency_pools))
+        for _ in range(rnn_layers):
+            self.recurrent.append({"gru": Gru, "eleattg": EleAttGru}[rnn](inputs, rnn_size))
+            inputs = rnn_size
+
+    def forward(self, planes: Tensor) -> Tensor:
+        with torch.autocast(planes.device.type, self.conv_dtype, enabled=self.conv_dtype != torch.float32):
+            maps = self.blocks(planes.contiguous(memory_format=torch.channels_last))
+        frames = maps.permute(0, 2, 3, 1).flatten(2)  # (batch, frame, bin * channel)
+        return self.recurrent(frames.to(planes.dtype))
