@@ -1,0 +1,1 @@
+"""Recordings on disk, and how to make more of them."""

@@ -1,0 +1,1 @@
+"""The official metrics: additive counts first, scores last."""

@@ -1,0 +1,3 @@
+# Asymmetric convolution blocks.
+model:
+  conv: asymmetric

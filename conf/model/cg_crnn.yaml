@@ -1,0 +1,3 @@
+# Context gating in place of ReLU.
+model:
+  activation: context_gate

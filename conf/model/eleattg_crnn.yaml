@@ -1,0 +1,3 @@
+# An element-wise attention gate before each GRU.
+model:
+  rnn: eleattg

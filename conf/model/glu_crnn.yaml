@@ -1,0 +1,3 @@
+# Gated linear units in place of ReLU (Komatsu et al.).
+model:
+  activation: glu

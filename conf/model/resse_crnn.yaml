@@ -1,0 +1,3 @@
+# Residual squeeze-excitation in each block.
+model:
+  se_ratio: 4

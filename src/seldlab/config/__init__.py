@@ -1,0 +1,1 @@
+"""One typed schema, and how files and overrides are merged into it."""

@@ -1,0 +1,186 @@
+"""A run's config is dataset, recipe, model and overrides, merged in that order."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from seldlab.config.checks import check_config, check_dataset
+from seldlab.config.documents import find_document, parse_yaml, read_document
+from seldlab.config.schema import Config, DatasetConfig
+from seldlab.errors import InputError, suggestion
+from seldlab.files import FORMAT_VERSION, checked_version
+
+OWN_DATASET_FILE = "dataset.yaml"
+_CHOICES = ("dataset", "recipe", "model")  # keys that may name a document; merged in this order
+
+
+class Layer(NamedTuple):
+    """Settings, nested or with dotted keys, and where they come from, for messages."""
+
+    source: str
+    settings: Mapping[str, Any]
+
+
+def load_config(
+    model: str | None = None,
+    recipe: str | None = None,
+    data: str | Path | None = None,
+    overrides: Sequence[str] = (),
+    *,
+    dataset: str | None = None,
+    fold: str | int | None = None,
+    file: str | Path | None = None,
+) -> Config:
+    """The checked config of one run. With no `data` and no $SELDLAB_DATA, it is the demo's."""
+    layers = [Layer(str(file), read_document(Path(file)))] if file else []
+    options = options_layer(model=model, recipe=recipe, data=data, dataset=dataset, fold=fold)
+    return compose([*layers, options, parse_overrides(overrides)])
+
+
+def load_dataset(name: str) -> DatasetConfig:
+    dataset = _merge([_chosen("dataset", name)]).dataset
+    check_dataset(dataset)
+    return dataset
+
+
+def options_layer(**options: object) -> Layer:
+    return Layer("The options", {key: str(value) for key, value in options.items() if value is not None})
+
+
+def parse_overrides(overrides: Sequence[str]) -> Layer:
+    settings = {}
+    for override in overrides:
+        key, equals, value = override.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"Cannot read {override!r}. Write a setting as KEY=VALUE, such as train.epochs=10.")
+        # YAML would read the time limit 1:30:00 as the number 5400.
+        is_text = key.strip() == "slurm.time" and ":" in value
+        settings[key.strip()] = value if is_text else parse_yaml(f"value: {value}", override)["value"]
+    return Layer("The command line", settings)
+
+
+def compose(layers: Sequence[Layer]) -> Config:
+    """Later layers win. Each may choose a dataset, recipe or model by name, and set any key."""
+    chosen: dict[str, Any] = {}
+    stored: list[Layer] = []
+    changes: list[Layer] = []
+    for source, content in layers:
+        settings = dict(content)
+        if "format_version" in settings:  # a run's config.yaml, which is complete and takes no defaults
+            chosen["data"] = checked_version(settings, Path(source)).pop("data", None)
+            stored.append(Layer(source, settings))
+            continue
+        for key in (*_CHOICES, "data"):
+            if key in settings and not isinstance(settings[key], dict):
+                chosen[key] = settings.pop(key)
+        if "model.name" in flatten(settings):
+            raise InputError(f"{source}: model.name is only a label. Choose a model with --model or `model: NAME`.")
+        changes.append(Layer(source, settings))
+    data = _data_folder(chosen.get("data", os.environ.get("SELDLAB_DATA") or None))
+    if stored and "model" in chosen:
+        stored.append(_chosen("model", "crnn"))  # switches off what the stored model had on
+    names = chosen if stored else _default_choices(data) | chosen
+    documents = [_chosen(kind, str(names[kind])) for kind in _CHOICES if kind in names]
+    config = _merge([*stored, *documents, *changes])
+    config.data = str(data) if data else None
+    if data is None and config.dataset.name != "demo":
+        raise InputError(f"Dataset {config.dataset.name} needs its folder. Give --data DIR or set SELDLAB_DATA.")
+    config.fold = config.fold or next(iter(config.dataset.default_folds), "")
+    check_config(config)
+    return config
+
+
+def config_from_dict(content: Mapping[str, Any]) -> Config:
+    """The inverse of `dataclasses.asdict`. The data folder need not exist."""
+    config = _merge([Layer("The stored config", {key: value for key, value in content.items() if key != "data"})])
+    config.data = content.get("data")
+    return config
+
+
+def dump_config(config: Config) -> str:
+    return yaml.dump({"format_version": FORMAT_VERSION, **asdict(config)}, Dumper=_Dumper, sort_keys=False)
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Quotes all text that starts like a number: OmegaConf reads more spellings as numbers than PyYAML does."""
+
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "'" if tag.endswith(":str") and value[:1].isdigit() else style)
+
+
+def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(_leaves(settings, ""))
+
+
+def _leaves(settings: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _data_folder(name: object) -> Path | None:
+    if name is None:
+        return None
+    folder = Path(str(name)).expanduser()
+    if not name or not folder.is_dir():
+        raise InputError(f"The data folder {str(name)!r} does not exist. Check --data and SELDLAB_DATA.")
+    return folder.resolve()
+
+
+def _default_choices(data: Path | None) -> dict[str, str]:
+    if data is None:
+        return {"dataset": "demo", "recipe": "demo", "model": "crnn"}
+    own = data / OWN_DATASET_FILE
+    return {"dataset": str(own) if own.is_file() else "tau2019", "recipe": "paper", "model": "crnn"}
+
+
+def _chosen(kind: str, name: str) -> Layer:
+    path = find_document(kind, name)
+    settings = read_document(path)
+    if kind == "dataset":
+        default_name = path.resolve().parent.name if path.name == OWN_DATASET_FILE else path.stem
+        return Layer(str(path), {"dataset": {"name": default_name, **settings}})
+    return Layer(str(path), {**settings, "recipe" if kind == "recipe" else "model.name": path.stem})
+
+
+def _merge(layers: Sequence[Layer]) -> Config:
+    merged: DictConfig = OmegaConf.structured(Config)
+    for source, settings in layers:
+        for key, value in flatten(settings).items():
+            _assign(merged, key, value, source)
+    return cast(Config, OmegaConf.to_object(merged))
+
+
+def _assign(merged: DictConfig, key: str, value: Any, source: str) -> None:
+    parts = key.split(".")
+    try:
+        if parts[:2] == ["dataset", "folds"] and len(parts) == 4:
+            patterns = [value] if isinstance(value, str) else value
+            OmegaConf.update(merged, "dataset.folds", {parts[2]: {parts[3]: patterns}})
+        elif key in _keys() or parts[:2] == ["dataset", "groups"]:
+            if isinstance(value, list) and any(isinstance(item, list | dict) for item in value):
+                raise InputError(f"{source}: {key} must be a plain list, such as [1, 2, 3].")
+            OmegaConf.update(merged, key, value)
+        else:
+            raise ConfigKeyError(key)
+    except (ConfigKeyError, ConfigAttributeError):
+        same_ending = [known for known in _keys() if known.endswith(f".{parts[-1].lower()}")]
+        same_section = [known for known in _keys() if known.startswith(f"{parts[0]}.")]
+        hint = f"Did you mean {same_ending[0]}?" if same_ending else suggestion(key, same_section or _keys())
+        raise InputError(f"{source}: there is no setting {key}. {hint}") from None
+    except (OmegaConfBaseException, TypeError, ValueError) as error:
+        raise InputError(f"{source}: {key} cannot be {value!r}. {str(error).splitlines()[0].rstrip('.')}.") from None
+
+
+@cache
+def _keys() -> list[str]:
+    return list(flatten(asdict(Config())))

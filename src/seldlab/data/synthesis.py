@@ -1,0 +1,84 @@
+"""Spatial scenes: dry sounds placed in time and direction, in a room, over noise. Audio is FOA in ACN/N3D."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.signal import lfilter, oaconvolve
+
+from seldlab.events import Event
+from seldlab.geometry import GRID_MAX_ELEVATION, GRID_STEP, to_vectors
+
+Samples = NDArray[np.float32]
+# A room gives a response (sample, channel) for a source at an azimuth and elevation.
+Room = Callable[[float, float, np.random.Generator], Samples]
+
+GAP_SECONDS = (0.2, 1.5)
+GAIN_DB = 6
+SNR_DB = 30
+
+
+class Sound(NamedTuple):
+    label: int
+    samples: Samples
+
+
+def plane_wave(azimuth: float, elevation: float) -> Samples:
+    """The gains of W, Y, Z and X."""
+    x, y, z = np.sqrt(3) * to_vectors(np.asarray(azimuth), np.asarray(elevation))
+    return np.array([1, y, z, x], np.float32)
+
+
+@dataclass(frozen=True)
+class SimulatedRoom:
+    """The direct sound, then a diffuse tail that decays by 60 dB in `decay_seconds`."""
+
+    rate: int
+    decay_seconds: float
+    direct_to_reverberant_db: float
+
+    def __call__(self, azimuth: float, elevation: float, rng: np.random.Generator) -> Samples:
+        length = round(self.decay_seconds * self.rate)
+        envelope = np.logspace(0, -3, length, dtype=np.float32)[:, None]
+        envelope[: self.rate // 200] = 0  # the first reflection arrives after 5 ms
+        envelope *= 10 ** (-self.direct_to_reverberant_db / 20) / np.linalg.norm(envelope)
+        response = envelope * rng.standard_normal((length, 4), np.float32)  # N3D channels of a diffuse field are alike
+        response[0] = plane_wave(azimuth, elevation)
+        return response
+
+
+def render_scene(
+    sounds: Sequence[Sound], room: Room, *, seconds: float, rate: int, overlap: int, rng: np.random.Generator
+) -> tuple[Samples, list[Event]]:
+    """A scene (sample, channel) with at most `overlap` sources at once, and its labels."""
+    scene = np.zeros((round(seconds * rate), 4), np.float32)
+    events = []
+    for _ in range(overlap):
+        start = round(rng.uniform(*GAP_SECONDS) * rate)
+        while fitting := [sound for sound in sounds if start + len(sound.samples) <= len(scene)]:
+            label, dry = _pick(fitting, rng)
+            azimuth = float(rng.choice(range(-180, 180, GRID_STEP)))
+            elevation = float(rng.choice(range(-GRID_MAX_ELEVATION, GRID_MAX_ELEVATION + 1, GRID_STEP)))
+            gain = np.float32(10 ** (rng.uniform(-GAIN_DB, GAIN_DB) / 20) / np.sqrt(np.mean(dry**2)))
+            wet = oaconvolve(gain * dry[None], room(azimuth, elevation, rng).T, axes=1).T[: len(scene) - start]
+            scene[start : start + len(wet)] += wet
+            events.append(Event(label, round(start / rate, 6), round((start + len(dry)) / rate, 6), azimuth, elevation))
+            start += len(dry) + round(rng.uniform(*GAP_SECONDS) * rate)
+    scene += _background(len(scene), rng) * np.float32(10 ** (-SNR_DB / 20))
+    return scene * (0.5 / np.abs(scene).max()), sorted(events, key=lambda event: event.onset)
+
+
+def _pick(sounds: Sequence[Sound], rng: np.random.Generator) -> Sound:
+    """Each class is equally likely, however many sounds it has."""
+    label = rng.choice(sorted({sound.label for sound in sounds}))
+    of_class = [sound for sound in sounds if sound.label == label]
+    return of_class[rng.integers(len(of_class))]
+
+
+def _background(length: int, rng: np.random.Generator) -> Samples:
+    """Diffuse noise of unit power, stronger at low frequencies as in a real room."""
+    pole = 0.9
+    white = (rng.random((4, length), np.float32) - 0.5) * np.float32(np.sqrt(12 * (1 - pole**2)))
+    return lfilter(np.ones(1, np.float32), np.array([1, -pole], np.float32), white).T

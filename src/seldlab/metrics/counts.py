@@ -1,0 +1,48 @@
+"""Counts add over recordings, folds and ranks; only scores divide."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seldlab.geometry import Floats
+
+# A count is one number or one per class. Scores accept any leading axes, such as seeds or bootstrap draws.
+Counts = dict[str, NDArray[Any]]
+Scores = dict[str, Floats]
+
+WORST_ANGLE = 180.0
+
+
+def stack(recordings: Sequence[Counts]) -> Counts:
+    return {name: np.stack([counts[name] for counts in recordings]) for name in recordings[0]}
+
+
+def total(stacked: Counts) -> Counts:
+    return {name: values.sum(axis=0) for name, values in stacked.items()}
+
+
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any], if_empty: float = 0.0) -> Floats:
+    return np.where(denominator > 0, numerator / np.where(denominator > 0, denominator, 1), if_empty)
+
+
+def segment_errors(missed: NDArray[Any], spurious: NDArray[Any]) -> Counts:
+    """From each segment's false negatives and false positives."""
+    substitutions = np.minimum(missed, spurious)
+    return {
+        "substitutions": substitutions.sum(),
+        "deletions": (missed - substitutions).sum(),
+        "insertions": (spurious - substitutions).sum(),
+    }
+
+
+def error_rate(counts: Counts) -> Floats:
+    errors = counts["substitutions"] + counts["deletions"] + counts["insertions"]
+    return errors / np.maximum(counts["references"].sum(axis=-1), 1)
+
+
+def with_seld_score(scores: Scores) -> Scores:
+    """`scores` are error rate, F, angle and recall, in this order."""
+    errors, f_score, angle, recall = scores.values()
+    return {**scores, "seld_score": (errors + 1 - f_score + angle / WORST_ANGLE + 1 - recall) / 4}

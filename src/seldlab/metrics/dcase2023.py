@@ -1,0 +1,75 @@
+"""The official joint metric of DCASE 2022 and 2023: a hit needs the right class within 20°."""
+
+from typing import Literal
+
+import numpy as np
+
+from seldlab.events import Frames, rank_in_group
+from seldlab.geometry import Integers
+from seldlab.metrics.counts import WORST_ANGLE, Counts, Scores, error_rate, ratio, segment_errors, with_seld_score
+from seldlab.metrics.matching import match
+
+MAX_HIT_ANGLE = 20
+
+
+def count(reference: Frames, prediction: Frames, classes: int, rate: int) -> Counts:
+    # The official length rounds up the last frame's index, not the number of frames.
+    length = -(-int(reference.frame.max(initial=0)) // rate) * rate
+    reference, prediction = reference[reference.frame < length], prediction[prediction.frame < length]
+    reference_keys, prediction_keys = (frames.frame * classes + frames.label for frames in (reference, prediction))
+    # Source ids are ignored: a track is a row's position among its frame's rows of that class.
+    reference_tracks, prediction_tracks = rank_in_group(reference_keys), rank_in_group(prediction_keys)
+
+    # A cell is a second and a class. Only occupied ones are kept, so that memory follows the rows.
+    row_cells = np.concatenate([frames.frame // rate * classes + frames.label for frames in (reference, prediction)])
+    cells, cell_of_row = np.unique(row_cells, return_inverse=True)
+    reference_cells, prediction_cells = np.split(cell_of_row, [len(reference)])
+    expected = _most_at_once(reference_cells, reference_tracks, len(cells))
+    found = _most_at_once(prediction_cells, prediction_tracks, len(cells))
+
+    rows, distances = match(reference, reference_keys, prediction, prediction_keys, official_ties=True)
+    in_time = np.argsort(reference.frame[rows], kind="stable")  # the order of a sum decides a mean of exactly 20°
+    rows, distances = rows[in_time], distances[in_time]
+    width = int(expected.max(initial=1))
+    tracks, track_of_row = np.unique(reference_cells[rows] * width + reference_tracks[rows], return_inverse=True)
+    mean_distances = np.bincount(track_of_row, distances) / np.bincount(track_of_row)
+    matched, far, distance = (
+        np.bincount(tracks // width, weights, len(cells))
+        for weights in (None, mean_distances > MAX_HIT_ANGLE, mean_distances)
+    )
+
+    # With both in a cell but in no common frame, the official scorer counts the *predictions* as missed.
+    apart = (expected > 0) & (found > 0) & (matched == 0)
+    missed = np.where(apart, found, np.maximum(expected - found, 0))
+    spurious = np.where(apart, 0, np.maximum(found - expected, 0))
+    second, label = np.divmod(cells, classes)
+    whole = {"references": expected, "matched": matched, "far": far, "missed": missed, "spurious": spurious}
+    return {
+        **{name: np.bincount(label, values, classes).astype(np.int64) for name, values in whole.items()},
+        "distance": np.bincount(label, distance, classes).astype(np.float64),
+        **segment_errors(*(np.bincount(second, errors).astype(np.int64) for errors in (missed, spurious + far))),
+    }
+
+
+def class_scores(counts: Counts) -> Scores:
+    matched, missed = counts["matched"], counts["missed"]
+    return {
+        "f_score": ratio(matched - counts["far"], matched + (counts["spurious"] + missed) / 2),
+        "localization_error": ratio(counts["distance"], matched, if_empty=WORST_ANGLE),
+        "localization_recall": ratio(matched, matched + missed),
+    }
+
+
+def scores(counts: Counts, average: Literal["macro", "micro"] = "macro") -> Scores:
+    """A class that never occurs stays in the macro average, with the worst scores."""
+    if average == "micro":
+        by_class = ("references", "matched", "far", "missed", "spurious", "distance")
+        counts = counts | {name: counts[name].sum(axis=-1, keepdims=True) for name in by_class}
+    means = {name: values.mean(axis=-1) for name, values in class_scores(counts).items()}
+    return with_seld_score({"error_rate": error_rate(counts), **means})
+
+
+def _most_at_once(cells: Integers, tracks: Integers, cell_count: int) -> Integers:
+    most = np.zeros(cell_count, np.int64)
+    np.maximum.at(most, cells, tracks + 1)
+    return most

@@ -1,0 +1,38 @@
+"""The official metrics as torchmetrics, which sum the counts over recordings and ranks."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+from seldlab.config.schema import DatasetConfig
+from seldlab.events import Frames
+from seldlab.metrics import official
+
+
+class SeldMetric(Metric):
+    """The dataset's official metric, or the one named. Update it with one whole recording at a time."""
+
+    is_differentiable = False
+    full_state_update = False
+
+    def __init__(self, dataset: DatasetConfig, metric: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.dataset, self.metric = dataset, metric or dataset.metric
+        nothing = Frames.from_events([], dataset.label_rate)
+        self.zeros = official.count(self.metric, nothing, nothing, dataset, length=0)
+        for name, zero in self.zeros.items():
+            self.add_state(name, torch.as_tensor(zero).clone(), dist_reduce_fx="sum")
+
+    def update(self, prediction: Frames, reference: Frames, length: int) -> None:
+        """`length` is the number of frames that the 2019 metric counts."""
+        if self.metric == "dcase2019":
+            prediction = prediction.on_grid()  # as it would be submitted
+        for name, value in official.count(self.metric, reference, prediction, self.dataset, length).items():
+            setattr(self, name, getattr(self, name) + torch.as_tensor(value, device=self.device))
+
+    def compute(self) -> dict[str, Tensor]:
+        counts = {name: getattr(self, name).cpu().numpy() for name in self.zeros}
+        scores = official.score(self.metric, counts)
+        return {name: torch.tensor(value, dtype=torch.float64, device=self.device) for name, value in scores.items()}
