@@ -1,0 +1,1 @@
+"""Waveforms to planes, as modules that run on the model's device."""

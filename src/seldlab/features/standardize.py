@@ -1,0 +1,36 @@
+"""Zero mean and unit variance per plane and bin."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+
+class Standardize(nn.Module):
+    """The statistics are buffers, so they travel in the checkpoint."""
+
+    mean: Tensor
+    deviation: Tensor
+    is_fitted: Tensor
+
+    def __init__(self, planes: int, bins: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(planes, 1, bins))
+        self.register_buffer("deviation", torch.ones(planes, 1, bins))
+        self.register_buffer("is_fitted", torch.tensor(False))
+
+    def fit(self, stretches: Iterable[Tensor]) -> None:
+        """From planes (plane, frame, bin)."""
+        frames, sums = 0, torch.zeros(2, *self.mean.shape, dtype=torch.float64, device=self.mean.device)
+        for planes in stretches:
+            exact = planes.double()
+            frames += planes.shape[1]
+            sums += torch.stack([exact.sum(dim=1, keepdim=True), exact.square_().sum(dim=1, keepdim=True)])
+        mean, mean_square = sums / frames
+        deviation = (mean_square - mean.square()).clamp(min=0).sqrt()
+        self.mean.copy_(mean)
+        self.deviation.copy_(deviation.where(deviation > 1e-6 * mean.abs(), 1))  # a silent channel has none
+        self.is_fitted.fill_(True)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return (planes - self.mean).div_(self.deviation)

@@ -1,0 +1,151 @@
+"""A run's identity, folder and state."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from seldlab.config.loading import dump_config
+from seldlab.config.schema import Config
+from seldlab.files import digest, read_json, slug, write_json, write_text
+
+# Raise this whenever a change to the code alters what a config trains or scores: it is part of every run's id.
+RESULTS_VERSION = 1
+
+State = Literal["done", "running", "failed", "stopped", "waiting"]
+
+
+def experiment_id(config: Config) -> str:
+    """Shared by the folds and seeds of one row: every setting that can change a result, and no other."""
+    settings = asdict(config)
+    for key in ("data", "recipe", "fold", "seed", "wandb", "slurm"):
+        del settings[key]
+    for key in ("name", "folds", "groups", "audio_folders", "label_folders"):  # the data's fingerprint covers these
+        del settings["dataset"][key]
+    del settings["model"]["name"], settings["train"]["workers"]
+    return digest([RESULTS_VERSION, settings])
+
+
+def experiment_name(config: Config) -> str:
+    """The W&B group of an experiment's runs."""
+    ratio = f"-se{config.model.se_ratio}" if config.model.se_ratio else ""
+    return f"{slug(config.model.name)}{ratio}-{experiment_id(config)[:6]}"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def config_file(self) -> Path:
+        return self.folder / "config.yaml"
+
+    @property
+    def log_file(self) -> Path:
+        return self.folder / "train.log"
+
+    @property
+    def history_file(self) -> Path:
+        return self.folder / "history.csv"
+
+    @property
+    def last_checkpoint(self) -> Path:
+        return self.folder / "last.ckpt"
+
+    @property
+    def best_checkpoint(self) -> Path:
+        return self.folder / "best.ckpt"
+
+    @property
+    def result_file(self) -> Path:
+        return self.folder / "result.json"
+
+    @property
+    def progress_file(self) -> Path:
+        return self.folder / "progress.json"
+
+    @property
+    def failure_file(self) -> Path:
+        return self.folder / "failure.json"
+
+    @property
+    def wandb_file(self) -> Path:
+        return self.folder / "wandb.json"
+
+    @property
+    def slurm_file(self) -> Path:
+        return self.folder / "slurm.json"
+
+    def predictions(self, *, unrounded: bool = False) -> Path:
+        return self.folder / ("predictions_unrounded" if unrounded else "predictions")
+
+    def create(self, config: Config) -> None:
+        """Also refreshes the settings outside the id, such as the data's path."""
+        text = dump_config(config)
+        if not self.config_file.exists() or self.config_file.read_text(encoding="utf-8") != text:
+            write_text(self.config_file, text)
+
+    def lock(self, holder: Literal["launcher", "trainer"]) -> FileLock:
+        """The kernel releases these when their process dies, so none ever needs cleaning."""
+        return FileLock(self.folder / f".{holder}.lock", thread_local=False)
+
+    def is_locked(self, holder: Literal["launcher", "trainer"]) -> bool:
+        lock = self.lock(holder)
+        if not Path(lock.lock_file).exists():
+            return False
+        try:
+            with lock.acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+        except PermissionError:  # someone else's folder, which we may read but not lock
+            return False
+
+    @property
+    def is_done(self) -> bool:
+        return self.result_file.exists()
+
+    def state(self) -> State:
+        if self.is_done:
+            return "done"
+        if self.is_locked("trainer") or self.is_locked("launcher"):
+            return "running"
+        if self.failure_file.exists():
+            return "failed"
+        return "stopped" if self.progress_file.exists() else "waiting"
+
+    def result(self) -> dict[str, Any] | None:
+        return read_json(self.result_file)
+
+    def progress(self) -> dict[str, Any]:
+        return read_json(self.progress_file) or {}
+
+    def failure(self) -> str | None:
+        return (read_json(self.failure_file) or {}).get("cause")
+
+    def record_failure(self, cause: str) -> None:
+        try:
+            write_json(self.failure_file, {"cause": cause})
+        except OSError:  # the cause may be a full disk, and has been printed already
+            return
+
+
+def stored_runs(out: Path) -> list[Run]:
+    return [Run(folder) for folder in sorted((out / "runs").glob("[!.]*-*/"))]
+
+
+def locate_runs(out: Path, cells: Sequence[tuple[Config, str]]) -> list[Run]:
+    """The run of each config and data fingerprint. One that exists under another model's name is reused."""
+    existing = {run.name.rpartition("-")[2]: run for run in stored_runs(out)}
+    runs = []
+    for config, fingerprint in cells:
+        run_id = digest([experiment_id(config), config.fold, config.seed, fingerprint])
+        name = f"{slug(config.model.name)}-{slug(config.fold)}-{config.seed}-{run_id}"
+        runs.append(existing.get(run_id, Run(out / "runs" / name)))
+    return runs

@@ -1,0 +1,136 @@
+"""Keeping a run's folder current: checkpoints, history, progress and predictions."""
+
+import io
+import logging
+import math
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.plugins import TorchCheckpointIO
+
+from seldlab.errors import RunError
+from seldlab.files import replacing, write_json, write_text
+from seldlab.formats.labels import write_frames
+from seldlab.metrics.official import metrics_of
+from seldlab.runs import Run
+from seldlab.training.history import Epoch, best_epoch, is_finished
+from seldlab.training.module import SeldModule
+
+PROGRESS_INTERVAL_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Lightning's own saving goes through $TMPDIR, and a kill can leave an empty file in place of a good one."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        content = io.BytesIO()  # torch would turn "no space left" into an obscure RuntimeError
+        torch.save(checkpoint, content)
+        with replacing(Path(path)) as draft:
+            draft.write_bytes(content.getbuffer())
+
+
+class Recorder(Callback):
+    """Saves each epoch and stops when patience runs out.
+
+    The history lives in last.ckpt. Every other file is derived from that one, and derived again on resuming, so a
+    kill between two writes leaves nothing inconsistent.
+    """
+
+    def __init__(self, run: Run, epochs: int, on_history: Callable[[Sequence[Epoch]], None]) -> None:
+        self.run, self.epochs, self.on_history = run, epochs, on_history
+        self.history: list[Epoch] = []
+        self.seconds = 0.0  # spent on the saved epochs
+        self._epoch_start = self._reported = time.monotonic()
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"history": self.history, "seconds": self.seconds}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.history, self.seconds = state_dict["history"], state_dict["seconds"]
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._epoch_start = time.monotonic()
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if time.monotonic() - self._reported > PROGRESS_INTERVAL_SECONDS:  # reading the loss stalls a GPU
+            _require_finite(float(outputs["loss"]), trainer)
+            if trainer.is_global_zero:
+                self._report((batch_idx + 1) / trainer.num_training_batches, time.monotonic() - self._epoch_start)
+            self._reported = time.monotonic()
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        module = cast(SeldModule, pl_module)
+        epoch = {
+            "epoch": trainer.current_epoch + 1,
+            "step": trainer.global_step,
+            "learning_rate": trainer.optimizers[0].param_groups[0]["lr"],
+            "train_loss": float(module.train_loss.compute()),
+            **module.scores,
+        }
+        _require_finite(epoch["train_loss"] + epoch["val_loss"], trainer)
+        self.history.append(epoch)
+        self.seconds += time.monotonic() - self._epoch_start
+        trainer.save_checkpoint(self.run.last_checkpoint)
+        trainer.should_stop = is_finished(self.history, self.epochs, module.config.train.patience)
+        if trainer.is_global_zero:
+            log.info("  ".join(f"{name} {value:.6g}" for name, value in epoch.items()))
+            self.derive_files()
+
+    def derive_files(self) -> None:
+        if self.history:
+            if best_epoch(self.history) is self.history[-1]:
+                with replacing(self.run.best_checkpoint) as draft:
+                    shutil.copyfile(self.run.last_checkpoint, draft)
+            rows = [[*self.history[0]], *(map(str, epoch.values()) for epoch in self.history)]
+            write_text(self.run.history_file, "".join(",".join(row) + "\n" for row in rows))
+            self.on_history(self.history)
+        self._report(0, 0)
+
+    def _report(self, share_of_epoch: float, seconds_in_epoch: float) -> None:
+        done = len(self.history) + share_of_epoch
+        progress = {
+            "epoch": len(self.history),
+            "epochs": self.epochs,
+            "share_done": done / self.epochs,
+            "best_score": best_epoch(self.history)["val_seld_score"] if self.history else None,
+            "seconds_left": (self.seconds + seconds_in_epoch) * (self.epochs / done - 1) if done else None,
+        }
+        write_json(self.run.progress_file, progress)
+
+
+def _require_finite(loss: float, trainer: Trainer) -> None:
+    if not math.isfinite(loss):
+        raise RunError(
+            f"The loss is {loss} in epoch {trainer.current_epoch + 1}. "
+            "Lower train.learning_rate, and look for NaN samples in the audio."
+        )
+
+
+class PredictionWriter(Callback):
+    """One file per test recording and metric, empty for silence."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    def on_test_batch_end(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        dataset = cast(SeldModule, pl_module).config.dataset
+        for metric in metrics_of(dataset) if batch is not None else []:
+            folder = self.run.predictions(unrounded=metric != dataset.metric)
+            write_frames(folder / batch.label_path.name, outputs, metric)

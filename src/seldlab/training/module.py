@@ -1,0 +1,123 @@
+"""The training, validation and test steps of a SELD system."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+from torchmetrics import MeanMetric
+
+from seldlab.config.schema import Config
+from seldlab.data.augmentation import augment
+from seldlab.data.corpus import Recording
+from seldlab.data.crops import crop_target, to_waveform
+from seldlab.errors import InputError
+from seldlab.events import Frames
+from seldlab.files import FORMAT_VERSION
+from seldlab.inference import detect, run_windows
+from seldlab.metrics.official import scored_length
+from seldlab.metrics.torchmetric import SeldMetric
+from seldlab.system import SeldSystem
+from seldlab.training.datamodule import SeldDataModule
+
+WARMUP_SHARE = 0.05
+
+
+class SeldModule(LightningModule):
+    """Logs `train_loss`, and under `val_` and `test_` the loss and the dataset's official scores."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(config.seed)
+            self.system = SeldSystem(config)
+        self.metric = SeldMetric(config.dataset)
+        self.train_loss, self.held_out_loss = (MeanMetric("disable").set_dtype(torch.float64) for _ in range(2))
+        self.precision = "fp32"
+        self.scores: dict[str, float] = {}  # the latest, in full precision
+
+    def forward(self, waveform: Tensor) -> Tensor:
+        return self.system(waveform)
+
+    def on_fit_start(self) -> None:
+        self.precision = self.system.choose_precision()
+        if not self.system.standardize.is_fitted:
+            datamodule = self.trainer.datamodule  # type: ignore[attr-defined]
+            if not isinstance(datamodule, SeldDataModule):
+                raise InputError("The features are not standardised yet. Call trainer.fit with a SeldDataModule.")
+            datamodule.fit_standardization(self.system)
+
+    def on_train_epoch_start(self) -> None:
+        self.train_loss.reset()
+
+    def training_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> Tensor:
+        # Lightning does not restore random state, so each step has its own.
+        seed = np.random.SeedSequence([self.config.seed, self.global_step, self.global_rank])
+        torch.manual_seed(int(seed.generate_state(1)[0]))
+        crops, target = batch
+        waveform, target = augment(to_waveform(crops), target, self.config)
+        loss = self.system.head.loss(self.system(waveform), target)
+        self.train_loss.update(loss.detach())
+        self.log("train_loss", loss, prog_bar=True)
+        return loss
+
+    def on_validation_start(self) -> None:
+        self.precision = self.system.choose_precision()
+
+    def validation_step(self, recording: Recording | None, batch_index: int) -> Frames | None:  # type: ignore[override]
+        if recording is None:
+            return None
+        prediction, _ = detect(self.system, self._outputs_with_loss(recording))
+        length = scored_length(self.config.dataset, recording.label_frames)
+        self.metric.update(prediction, recording.reference, length)
+        return prediction
+
+    def on_validation_epoch_end(self) -> None:
+        self._finish_scoring("val")
+
+    on_test_start = on_validation_start
+    test_step = validation_step  # type: ignore[assignment]
+
+    def on_test_epoch_end(self) -> None:
+        self._finish_scoring("test")
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = torch.optim.Adam(self.parameters(), self.config.train.learning_rate, fused=True)
+        if self.config.train.schedule == "constant":
+            return optimizer
+        factor = partial(warmup_cosine, steps=int(self.trainer.estimated_stepping_batches))
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: factor(step))  # a lambda is not saved
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # Plain values only, so that the file loads with weights_only=True.
+        checkpoint["seldlab"] = {"format_version": FORMAT_VERSION, "config": asdict(self.config)}
+
+    def _outputs_with_loss(self, recording: Recording) -> Iterator[Tensor]:
+        head, first = self.system.head, 0
+        for output in run_windows(self.system, recording.audio):
+            target = crop_target(recording.reference, first, len(output), head.tracks, self.config).to(self.device)
+            self.held_out_loss.update(head.loss(output[None], target[None]), len(output))
+            first += len(output)
+            yield output
+
+    def _finish_scoring(self, prefix: str) -> None:
+        scores = {"loss": self.held_out_loss.compute(), **self.metric.compute()}
+        self.scores = {f"{prefix}_{name}": float(value) for name, value in scores.items()}
+        self.log_dict(self.scores)
+        self.held_out_loss.reset()
+        self.metric.reset()
+
+
+def warmup_cosine(step: int, steps: int) -> float:
+    warmup = max(1, round(WARMUP_SHARE * steps))
+    if step < warmup:
+        return (step + 1) / warmup
+    return (1 + math.cos(math.pi * (step - warmup) / max(1, steps - warmup))) / 2

@@ -1,0 +1,59 @@
+"""Which crops make each batch. An epoch depends only on the seed and its number, so resuming replays nothing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset, DistributedSampler
+
+from seldlab.config.schema import Config
+from seldlab.data.corpus import Recording
+from seldlab.data.crops import crop_target, frame_count, read_crop, stack_crops
+
+Crop = tuple[int, int]  # recording, first frame
+
+
+def windows(recordings: Sequence[Recording], config: Config) -> list[Crop]:
+    """Consecutive crops that cover the audio once; each recording's last is padded."""
+    return [
+        (index, first)
+        for index, recording in enumerate(recordings)
+        for first in range(0, frame_count(recording.audio, config), config.train.frames)
+    ]
+
+
+class CropSampler(DistributedSampler[list[Crop]]):
+    """This rank's share of each global batch. Lightning would shard any other kind of sampler a second time."""
+
+    def __init__(self, recordings: Sequence[Recording], config: Config, rank: int = 0, ranks: int = 1) -> None:
+        self.config, self.rank, self.ranks, self.epoch = config, rank, ranks, 0
+        self.windows = np.array(windows(recordings, config))
+        self.lengths = np.array([frame_count(recording.audio, config) for recording in recordings])
+
+    def __len__(self) -> int:
+        return self.config.train.steps_per_epoch or -(-len(self.windows) // self.config.train.batch_size)
+
+    def __iter__(self) -> Iterator[list[Crop]]:
+        rng = np.random.default_rng([self.config.seed, self.epoch])
+        needed = len(self) * self.config.train.batch_size
+        passes = [rng.permutation(self.windows) for _ in range(-(-needed // len(self.windows)))]
+        crops = np.concatenate(passes)[:needed]
+        if self.config.augment.random_crops:
+            # Some run past the end, since inference meets a padded window too.
+            crops[:, 1] = rng.integers(np.maximum(self.lengths[crops[:, 0]] - self.config.train.frames // 2, 1))
+        for batch in crops.reshape(len(self), -1, 2):
+            yield [(recording, first) for recording, first in batch[self.rank :: self.ranks].tolist()]
+
+
+class CropBatches(Dataset[tuple[Tensor, Tensor]]):
+    """Reads a batch straight from the audio files: crops (batch, sample, channel) and their targets."""
+
+    def __init__(self, recordings: Sequence[Recording], config: Config, tracks: int) -> None:
+        self.recordings, self.config, self.tracks = recordings, config, tracks
+
+    def __getitem__(self, batch: list[Crop]) -> tuple[Tensor, Tensor]:
+        config, frames = self.config, self.config.train.frames
+        crops = [read_crop(self.recordings[index].audio, first, frames, config) for index, first in batch]
+        targets = [crop_target(self.recordings[i].reference, first, frames, self.tracks, config) for i, first in batch]
+        return stack_crops(crops), torch.stack(targets)
