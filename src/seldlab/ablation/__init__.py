@@ -1,0 +1,1 @@
+"""Grids of runs: planning and launching them, and drawing conclusions from their files."""

@@ -1,0 +1,63 @@
+"""Dividing a machine's GPUs and cores among the runs that train at once."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from seldlab.errors import InputError, listing
+
+# Left over from a surrounding job, these would make Lightning join that job's ranks.
+_RANK_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "RANK", "LOCAL_RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place for one run."""
+
+    gpus: tuple[str, ...]  # as CUDA_VISIBLE_DEVICES names them; none on the CPU
+    threads: int  # per rank
+
+    def environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if name not in _RANK_VARIABLES}
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.threads))
+        return inherited | threads | {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)}
+
+
+def visible_gpus() -> list[str]:
+    import torch
+
+    count = torch.cuda.device_count()
+    names = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [name.strip() for name in names.split(",")][:count] if names else [str(index) for index in range(count)]
+
+
+def choose_gpus(devices: str | None, visible: Sequence[str]) -> list[int]:
+    """`--devices` as positions among the visible GPUs, which is how torch numbers them."""
+    if devices is None:
+        return list(range(len(visible)))
+    if devices.strip().lower() == "cpu":
+        return []
+    chosen = [word.strip() for word in devices.split(",")]
+    if not set(chosen) <= set(map(str, range(len(visible)))) or len(set(chosen)) < len(chosen):
+        choices = (
+            f"different numbers from {listing(range(len(visible)))}, or cpu" if visible else "cpu: no GPU is visible"
+        )
+        raise InputError(f"--devices {devices} cannot be used. Give {choices}.")
+    return [int(word) for word in chosen]
+
+
+def make_slots(gpus: Sequence[str], devices_per_run: int, runs_per_device: int) -> list[Slot]:
+    """Ordered so that every GPU has one run before any has two."""
+    if len(gpus) % devices_per_run:
+        raise InputError(
+            f"{len(gpus)} GPUs cannot be split into runs of {devices_per_run}. Change --devices-per-run or --devices."
+        )
+    groups = [tuple(gpus[first : first + devices_per_run]) for first in range(0, len(gpus), devices_per_run)] or [()]
+    threads = max(1, _cores() // (len(groups) * runs_per_device * devices_per_run))
+    return [Slot(group, threads) for _ in range(runs_per_device) for group in groups]
+
+
+def _cores() -> int:
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

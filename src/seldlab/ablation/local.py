@@ -1,0 +1,92 @@
+"""The local queue: one process per run, and the next as soon as a slot frees."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from filelock import FileLock, Timeout
+
+from seldlab.ablation.devices import Slot
+from seldlab.ablation.monitor import Monitor
+from seldlab.ablation.plan import Job
+from seldlab.ablation.process import RunProcess
+
+POLL_SECONDS = 0.1
+GRACE_SECONDS = 2
+
+
+@dataclass
+class _Active:
+    job: Job
+    claim: FileLock
+    process: RunProcess
+
+
+class LocalQueue:
+    """Several queues may share an output folder: each claims a run before starting it, and waits for the others'."""
+
+    def __init__(self, jobs: Sequence[Job], slots: Sequence[Slot], monitor: Monitor) -> None:
+        self.waiting, self.slots, self.monitor = list(jobs), slots, monitor
+        self.active: dict[int, _Active] = {}
+
+    def run(self) -> None:
+        """Returns when each job is done or has failed once."""
+        try:
+            while self.waiting or self.active:
+                for index in range(len(self.slots)):
+                    if index in self.active and self.active[index].process.is_over:
+                        self._finish(self.active.pop(index))
+                    if index not in self.active:
+                        self._start_next(index)
+                self.monitor.update([active.job for active in self.active.values()] or self.waiting)
+                time.sleep(POLL_SECONDS)
+        finally:
+            self._stop_all()
+
+    def _start_next(self, index: int) -> None:
+        for job in list(self.waiting):
+            try:
+                if not self._try_to_start(job, index):
+                    continue
+            except OSError as error:
+                self.monitor.ended(job, f"It could not start: {error}")
+            self.waiting.remove(job)
+            if index in self.active:
+                return
+
+    def _try_to_start(self, job: Job, index: int) -> bool:
+        """False if another process has the run."""
+        claim = job.run.lock("launcher")
+        with ExitStack() as unless_started:
+            try:
+                unless_started.enter_context(claim.acquire(blocking=False))
+            except Timeout:
+                return False
+            if job.run.is_done:
+                self.monitor.ended(job, None)
+                return True
+            if job.run.is_locked("trainer"):
+                return False
+            job.run.create(job.config)
+            job.run.failure_file.unlink(missing_ok=True)
+            self.active[index] = _Active(job, claim, RunProcess(job.run, self.slots[index]))
+            unless_started.pop_all()
+        self.monitor.started(job, self.slots[index].gpus)
+        return True
+
+    def _finish(self, active: _Active) -> None:
+        if cause := active.process.end():
+            active.job.run.record_failure(cause)
+        active.claim.release()
+        self.monitor.ended(active.job, cause)
+
+    def _stop_all(self) -> None:
+        for active in self.active.values():
+            active.process.ask_to_stop()
+        deadline = time.monotonic() + GRACE_SECONDS
+        while time.monotonic() < deadline and not all(active.process.is_over for active in self.active.values()):
+            time.sleep(POLL_SECONDS)
+        for active in self.active.values():
+            active.process.end()
+            active.claim.release()

@@ -1,0 +1,54 @@
+"""What each run in an output folder is doing, from its files and locks alone."""
+
+import shutil
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from seldlab.ablation import slurm
+from seldlab.ablation.monitor import duration
+from seldlab.ablation.study import STUDY_FILE
+from seldlab.errors import InputError, RunError
+from seldlab.files import read_json
+from seldlab.runs import Run, stored_runs
+from seldlab.text import aligned
+
+
+def status_table(out: Path) -> str:
+    runs = stored_runs(out)
+    if not runs:
+        raise InputError(f"There are no runs in {out}. Check --out, or start some with `seldlab ablate`.")
+    queued: dict[str, str] = {}
+    if (out / "slurm").is_dir() and shutil.which("squeue"):
+        with suppress(RunError):
+            queued = slurm.queued_jobs()
+    row_names = _row_names(out)
+    lines = [[run.name, row_names.get(run.name, ""), *_columns(run, queued)] for run in runs]
+    totals = ", ".join(f"{count} {state}" for state, count in sorted(Counter(line[2] for line in lines).items()))
+    header = ["Run", "Row", "State", "Epoch", "Best val. SELD", "Time left", ""]
+    return f"{aligned([header, *lines], left=(0, 1, 2, 6))}\n{totals}"
+
+
+def _columns(run: Run, queued: dict[str, str]) -> list[str]:
+    state: str = run.state()
+    if state not in ("done", "running") and (job_state := queued.get(slurm.job_id(run) or "")):
+        state = "running" if job_state == "RUNNING" and state != "failed" else "queued"
+    progress = run.progress()
+    best, left = progress.get("best_score"), progress.get("seconds_left")
+    return [
+        state,
+        f"{progress['epoch']}/{progress['epochs']}" if progress else "",
+        "" if best is None else f"{best:.3f}",
+        duration(left) if left and state != "done" else "",
+        f"{run.failure()} See {run.log_file}" if state == "failed" else "",
+    ]
+
+
+def _row_names(out: Path) -> dict[str, str]:
+    return {
+        name: row["name"]
+        for file in sorted(out.glob(f"*/*/{STUDY_FILE}"))
+        for row in (read_json(file) or {})["rows"]
+        for by_fold in row["runs"].values()
+        for name in by_fold.values()
+    }

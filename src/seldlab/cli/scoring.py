@@ -1,0 +1,58 @@
+"""The command that scores anyone's prediction files."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from seldlab.cli.options import split_list
+from seldlab.errors import InputError
+
+app = Typer()
+
+
+class Metric(StrEnum):
+    dcase2019 = "dcase2019"
+    dcase2023 = "dcase2023"
+
+
+class Average(StrEnum):
+    macro = "macro"
+    micro = "micro"
+
+
+@app.command()
+def score(
+    reference_dir: Annotated[Path, Argument(help="One label file per recording.")],
+    prediction_dirs: Annotated[list[Path], Argument(help="Files of the same names. Several folders are pooled.")],
+    metric: Annotated[Metric | None, Option(case_sensitive=False, help="Default: the dataset's.")] = None,
+    dataset: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="Gives classes and lengths. Default: the metric's own.")
+    ] = None,
+    folds: Annotated[str | None, Option(metavar="1,2,..|eval", help="Score these folds' test recordings only.")] = None,
+    average: Annotated[Average, Option(case_sensitive=False, help="Over classes, for dcase2023.")] = Average.macro,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Score prediction files with an official DCASE metric."""
+    from seldlab.config.loading import OWN_DATASET_FILE, load_dataset
+    from seldlab.metrics import dcase2023, official
+    from seldlab.metrics.counts import total
+    from seldlab.scoring import count_folders
+    from seldlab.text import score_table
+
+    own = reference_dir.absolute().parent / OWN_DATASET_FILE
+    default = str(own) if own.is_file() else "starss22" if metric == Metric.dcase2023 else "tau2019"
+    described = load_dataset(dataset or default)
+    name = metric.value if metric else described.metric
+    if average == Average.micro and name != official.JOINT:
+        raise InputError("--average belongs to --metric dcase2023. Leave it out for the 2019 metric.")
+    stacked = count_folders(reference_dir, prediction_dirs, described, name, split_list(folds) if folds else [])
+    counts, recordings = total(stacked), len(stacked["references"])
+    found = dcase2023.scores(counts, "micro") if average == Average.micro else official.SCORES[name](counts)
+    scores = {key: float(value) for key, value in found.items()}
+    if as_json:
+        print(json.dumps(scores | {"metric": name, "recordings": recordings}, indent=2))
+    else:
+        print(f"{name} on {recordings} recordings of {described.name}\n{score_table(scores)}")
