@@ -32,6 +32,7 @@ class ConvBlock(nn.Module):
             case "context_gate":
                 self.activation = ContextGate(channels)
         self.excitation = None if se_ratio is None else ResidualExcitation(inputs, channels, se_ratio)
+        self.channels = channels
         self.pool = pool
 
     def forward(self, x: Tensor) -> Tensor:

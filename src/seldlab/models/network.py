@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from seldlab.models.block import ConvBlock
 from seldlab.models.convolution import ConvKind
+from seldlab.models.first_block import run_first_block, suits_fast_path
 from seldlab.models.gating import ActivationKind
 from seldlab.models.recurrent import EleAttGru, Gru, RecurrentKind
 
@@ -53,7 +54,19 @@ class Crnn(nn.Module):
             inputs = rnn_size
 
     def forward(self, planes: Tensor) -> Tensor:
-        with torch.autocast(planes.device.type, self.conv_dtype, enabled=self.conv_dtype != torch.float32):
-            maps = self.blocks(planes.contiguous(memory_format=torch.channels_last))
-        frames = maps.permute(0, 2, 3, 1).flatten(2)  # (batch, frame, bin * channel)
-        return self.recurrent(frames.to(planes.dtype))
+        # A caller's autocast must not reach the batch statistics or the recurrent state.
+        with torch.autocast(planes.device.type, enabled=False):
+            maps = self._convolve(planes.contiguous(memory_format=torch.channels_last))
+            frames = maps.permute(0, 2, 3, 1).flatten(2)  # (batch, frame, bin * channel)
+            return self.recurrent(frames.to(planes.dtype))
+
+    def _convolve(self, maps: Tensor) -> Tensor:
+        blocks = list(self.blocks)
+        reduced = self.conv_dtype != maps.dtype
+        if suits_fast_path(first := blocks[0], maps):
+            maps = run_first_block(first, maps, self.conv_dtype)
+            del blocks[0]
+        with torch.autocast(maps.device.type, self.conv_dtype, enabled=reduced):
+            for block in blocks:
+                maps = block(maps)
+        return maps
