@@ -58,7 +58,7 @@ def plot_sources(
     ticks = range(0, len(classes), -(-len(classes) // named))
     activity.set_yticks(ticks, [literal(classes[label]) for label in ticks])
     for label, text in zip(ticks, activity.get_yticklabels(), strict=True):
-        text.set_color([0.8 * part for part in colour(label)])  # type: ignore[arg-type]
+        text.set_color([0.8 * part for part in colour(label)])
     activity.set_ylim(len(classes) - 0.4, -0.6)
     activity.set_title(literal(title), loc="left", fontsize=10)
     azimuth.set(ylabel="Azimuth °", ylim=(-195, 195), yticks=range(-180, 181, 90))

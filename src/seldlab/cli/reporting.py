@@ -1,3 +1,66 @@
-from typer import Typer
+"""The commands that read a study: report and dashboard."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from seldlab.cli.options import DEFAULT_OUT, Out
+from seldlab.errors import InputError
+
+if TYPE_CHECKING:
+    from seldlab.ablation.study import Study
+
+StudyFolder = Annotated[Path | None, Argument(metavar="[STUDY_DIR]", help="Such as outputs/GRID/DATASET-RECIPE-ID.")]
+GridName = Annotated[str | None, Option(metavar="NAME", help="In place of a folder: this grid's latest study.")]
 
 app = Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def report(
+    study_dir: StudyFolder = None,
+    grid: GridName = None,
+    out: Out = DEFAULT_OUT,
+    rebuild: Annotated[bool, Option("--rebuild", help="Even if no result has changed.")] = False,
+) -> None:
+    """Print a study's tables, finished or not, and save them with report.html and its figures."""
+    from seldlab.ablation.report import publish
+
+    print(publish(_find_study(study_dir, grid, out), rebuild=rebuild))
+
+
+@app.command()
+def dashboard(
+    study_dir: StudyFolder = None,
+    grid: GridName = None,
+    out: Out = DEFAULT_OUT,
+    entity: Annotated[str | None, Option(metavar="NAME", help="Default: the study's, or else yours.")] = None,
+    project: Annotated[str | None, Option(metavar="NAME", help="Default: the study's.")] = None,
+) -> None:
+    """Build a study's workspace on Weights & Biases, and print its URL."""
+    study = _find_study(study_dir, grid, out)
+
+    from seldlab.ablation.dashboard import require_login, save_dashboard
+    from seldlab.ablation.report import publish
+    from seldlab.tracking import sync_hint
+
+    if study.config.wandb.mode == "disabled":
+        log.warning("This study last ran with wandb.mode=disabled. Runs that were not logged stay off the dashboard.")
+    elif hint := sync_hint(study.out):
+        log.info("%s", hint)
+    require_login()
+    publish(study)  # the workspace shows the table that this logs
+    print(save_dashboard(study, entity, project))
+
+
+def _find_study(folder: Path | None, grid: str | None, out: Path) -> "Study":
+    from seldlab.ablation.study import latest_study, open_study
+
+    if folder is not None and grid is None:
+        return open_study(folder)
+    if grid is not None and folder is None:
+        return latest_study(out, grid)
+    raise InputError("Name one study: give either its folder or --grid NAME.")

@@ -1,0 +1,61 @@
+"""A study's tables, figures and page. An unchanged report is not rebuilt, and imports nothing heavy."""
+
+import logging
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from seldlab.ablation.study import Study
+from seldlab.errors import InputError
+from seldlab.files import digest, read_json, write_json
+
+PAGE_FILE = "report.html"
+RESULTS_FILE = "results.json"
+FIGURES_FOLDER = "figures"
+_RECEIPT_FILE = ".report.json"
+
+log = logging.getLogger(__name__)
+
+
+def publish(study: Study, *, rebuild: bool = False) -> str:
+    """Save the study's results in every format, and return its table for the terminal."""
+    with FileLock(study.folder / ".report.lock"):
+        stamp, receipt = _stamp(study), _receipt(study)
+        is_current = receipt.get("stamp") == stamp and all((study.folder / name).exists() for name in receipt["files"])
+        if rebuild or not is_current:
+            from seldlab.ablation.report.build import build_report
+            from seldlab.ablation.report.upload import upload_report
+
+            built = build_report(study, receipt.get("has_tau2019_labels", False))
+            for name in set(receipt.get("files", [])) - set(built.files):
+                (study.folder / FIGURES_FOLDER / Path(name).name).unlink(missing_ok=True)
+            receipt = {"stamp": stamp, **built._asdict()}
+            write_json(study.folder / _RECEIPT_FILE, receipt)
+            upload_report(study)
+    log.info("Report: %s", study.folder / PAGE_FILE)
+    return receipt["table"]
+
+
+def _receipt(study: Study) -> dict[str, Any]:
+    """What the last build left. It only saves time, so a damaged one is no error."""
+    with suppress(InputError):
+        return read_json(study.folder / _RECEIPT_FILE) or {}
+    return {}
+
+
+def _stamp(study: Study) -> str:
+    """Changes with the study, with any run's result, and with the code that words the report."""
+    runs = [run for row in study.rows for by_fold in study.runs(row).values() for run in by_fold.values()]
+    results = [(run.name, run.result_file.stat()) for run in runs if run.is_done]
+    package = Path(__file__).parent
+    code = [*sorted(package.glob("*.py")), package / "page.html", package.parent / "statistics.py"]
+    return digest(
+        [
+            asdict(study) | {"folder": str(study.folder.resolve())},
+            [(name, status.st_size, status.st_mtime_ns) for name, status in results],
+            [path.read_text(encoding="utf-8") for path in code],
+        ]
+    )

@@ -1,0 +1,44 @@
+"""The commands that take a study further."""
+
+import itertools
+import shlex
+from collections.abc import Iterable
+
+from seldlab.ablation.study import Study
+
+ADVISED_SEEDS = 3
+EVALUATION_FOLD = "eval"
+
+
+def finish_command(study: Study) -> str:
+    return _ablate(study, study.folds, study.seeds)
+
+
+def more_seeds_command(study: Study) -> str:
+    unused = (seed for seed in itertools.count() if seed not in study.seeds)
+    added = itertools.islice(unused, max(ADVISED_SEEDS - len(study.seeds), 1 if len(study.seeds) == 2 else 2))
+    return _ablate(study, study.folds, sorted([*study.seeds, *added]))
+
+
+def confirm_command(study: Study) -> str | None:
+    """None where the evaluation set does not exist or has been used."""
+    if EVALUATION_FOLD in study.folds or EVALUATION_FOLD not in study.config.dataset.folds:
+        return None
+    return _ablate(study, [EVALUATION_FOLD], study.seeds)
+
+
+def _ablate(study: Study, folds: Iterable[str], seeds: Iterable[int]) -> str:
+    """Both folders are spelt out, since the reader may be in another directory and without $SELDLAB_DATA."""
+    words = list(study.command)
+    options = {
+        "--data": study.config.data,
+        "--out": str(study.out.resolve()),
+        "--folds": ",".join(folds),
+        "--seeds": ",".join(map(str, seeds)),
+    }
+    for option, value in options.items():
+        if option in words:
+            del words[words.index(option) : words.index(option) + 2]
+        if value is not None:
+            words += [option, value]
+    return shlex.join(words)

@@ -1,0 +1,102 @@
+"""The sentences that go with the tables: what they rest on, what to beware of, and what to do next."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from seldlab.ablation.report import commands
+from seldlab.ablation.report.findings import Finding, Findings
+from seldlab.ablation.report.provenance import software
+from seldlab.errors import listing
+
+DEMO = "Demo: a generated corpus, so these scores say nothing about real recordings."
+MAX_LISTED_ROWS = 12
+
+
+class Advice(NamedTuple):
+    text: str
+    command: str | None = None
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def basis(findings: Findings) -> str:
+    study = findings.study
+    corpus = "the generated demo corpus" if findings.is_demo else study.config.dataset.name
+    folds = f"folds {', '.join(study.folds)} pooled" if len(study.folds) > 1 else f"fold {next(iter(study.folds))}"
+    seeds = "one seed" if len(study.seeds) == 1 else f"mean ± standard deviation over {len(study.seeds)} seeds"
+    return (
+        f"{counted(findings.recordings, 'test recording')} of {corpus}, {folds}; {study.config.recipe} recipe; {seeds}."
+    )
+
+
+def caveats(findings: Findings) -> list[str]:
+    """Every table carries these."""
+    rows, reference = findings.rows, findings.reference.evidence
+    listed = {
+        "Incomplete": [_progress(row) for row in rows if not row.evidence.is_complete],
+        "Silent, having detected nothing": [
+            f"{row.name} ({row.evidence.silent_runs} of {counted(len(row.evidence.finished), 'run')})"
+            for row in rows
+            if row.evidence.silent_runs
+        ],
+        "Not tested like the reference, so not compared with it": [
+            f"{row.name} ({counted(len(set(row.evidence.recordings)), 'recording')})"
+            for row in rows
+            if row.evidence.is_complete and reference.is_complete and not row.evidence.is_comparable(reference)
+        ],
+    }
+    found = [DEMO] * findings.is_demo
+    found += [f"{heading}: {listing(names, MAX_LISTED_ROWS)}." for heading, names in listed.items() if names]
+    if commands.EVALUATION_FOLD in findings.study.folds and len(findings.study.folds) > 1:
+        found.append("The evaluation set is pooled with development folds.")
+    for what, runs in software(findings).items():
+        if len(runs) > 1:
+            kind = "precisions" if what == "precision" else f"{what} versions"
+            values = (f"{value} ({counted(number, 'run')})" for value, number in runs.items())
+            found.append(f"Mixed {kind}: {listing(values)}.")
+    return found
+
+
+def method(findings: Findings) -> str:
+    comparisons = len(findings.rows) - 1
+    corrected = f", corrected for {comparisons} comparisons" if comparisons > 1 else ""
+    covered = (
+        "training noise and the sampling of recordings"
+        if findings.covers_training_noise
+        else "only the sampling of recordings, not training noise"
+    )
+    return f"Lower SELD scores are better. The 95% intervals cover {covered}{corrected}."
+
+
+def choice(findings: Findings) -> str | None:
+    if findings.chosen is None:
+        return None
+    among = " among the complete rows" if any(not row.evidence.is_complete for row in findings.rows) else ""
+    return f"Chosen on validation scores{among}: {findings.chosen.name}."
+
+
+def advice(findings: Findings) -> Iterator[Advice]:
+    study, rows = findings.study, findings.rows
+    if any(not row.evidence.is_complete for row in rows):
+        yield Advice("Incomplete rows get no verdict. To finish them:", commands.finish_command(study))
+        return
+    if any(row.evidence.silent_runs for row in rows):
+        yield Advice("Rows with silent runs get no verdict. Train for longer, by raising train.epochs.")
+    if len(study.seeds) == 1:
+        text = "One seed cannot show training noise, so there is no verdict. To add seeds:"
+        yield Advice(text, commands.more_seeds_command(study))
+    elif any(row.verdict == "not resolved" for row in rows):
+        yield Advice("Not resolved does not mean equal. To add seeds:", commands.more_seeds_command(study))
+    if findings.chosen and (command := commands.confirm_command(study)):
+        yield Advice(f"To confirm {findings.chosen.name} on the evaluation set:", command)
+
+
+def _progress(row: Finding) -> str:
+    evidence = row.evidence
+    runs = f"{len(evidence.finished)} of {counted(evidence.runs_total, 'run')}"
+    scored = (
+        f"; scored on {counted(len(evidence.scored), 'seed')}, {counted(len(set(evidence.recordings)), 'recording')}"
+    )
+    return f"{row.name} ({runs}{scored if evidence.scored else ''})"
