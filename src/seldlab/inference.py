@@ -1,30 +1,43 @@
 """From audio to active sources per frame. Validation, testing and prediction all come through here."""
 
+import math
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from seldlab.config.loading import config_from_dict
+from seldlab.config.plugins import allowed_only
 from seldlab.data.crops import Audio, frame_count, read_crop, stack_crops, to_waveform
+from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks
 from seldlab.errors import InputError
 from seldlab.events import Frames
+from seldlab.features.scenes import LogMelPlanes, Waveforms, channel_matrix, symmetries
+from seldlab.features.spectra import LogMelIntensity
 from seldlab.files import checked_version
 from seldlab.geometry import Floats, to_angles, wrap_azimuth
 from seldlab.system import SeldSystem
 
-WINDOWS_PER_BATCH = 12
+FRAMES_PER_BATCH = 1500
 
 
-def load_model(checkpoint: str | Path, device: str | torch.device = "cpu") -> SeldSystem:
-    """The trained system, ready for inference. Its `config` says what it was trained on."""
+class Stretch(NamedTuple):
+    output: Tensor  # (frame, class, the head's values), for the loss
+    estimate: Estimate
+
+
+def load_model(checkpoint: str | Path, device: str | torch.device = "cpu", allow: Sequence[str] = ()) -> SeldSystem:
+    """The trained system, ready for inference. Its `config` says what it was trained on.
+
+    If it has users' own classes, `allow` must name each as `file.py:Class`; no other code is run.
+    """
     content = read_checkpoint(Path(checkpoint))
     stored = checked_version(content.get("seldlab"), Path(checkpoint))
-    system = SeldSystem(config_from_dict(stored["config"]))
+    system = SeldSystem(allowed_only(config_from_dict(stored["config"]), allow, Path(checkpoint)))
     system.load_state_dict({name.removeprefix("system."): value for name, value in content["state_dict"].items()})
     system.to(device).eval().choose_precision()
     return system
@@ -40,40 +53,52 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def run_windows(system: SeldSystem, audio: Audio) -> Iterator[Tensor]:
-    """Outputs (frame, class, value), one stretch after another, so that memory does not grow with the audio.
+def run_windows(system: SeldSystem, audio: Audio) -> Iterator[Stretch]:
+    """One stretch after another, so that memory does not grow with the audio.
 
     Windows have the training length: squeeze-excitation and the recurrent layers see a whole window, so another
     length would be another model.
     """
     config = system.config
     length, frames = config.train.frames, frame_count(audio, config)
-    whole_labels = config.frames_per_label  # so that no label frame straddles two stretches
-    stretch = length * whole_labels * -(-WINDOWS_PER_BATCH // whole_labels)
-    for first in range(0, frames, stretch):
-        starts = range(first, min(first + stretch, frames), length)
-        crops = stack_crops([read_crop(audio, start, length, config) for start in starts])
-        yield system(to_waveform(crops.to(system.device))).flatten(0, 1)[: frames - first]
+    whole_labels = math.lcm(length, config.frames_per_label)  # so that no label frame straddles two stretches
+    step = whole_labels * -(-FRAMES_PER_BATCH // whole_labels)
+    for first in range(0, frames, step):
+        starts = range(first, min(first + step, frames), length)
+        waveform = to_waveform(stack_crops([read_crop(audio, at, length, config) for at in starts]).to(system.device))
+        outputs, estimates = [], []
+        for turn, planes in _views(system, waveform):
+            outputs.append(system.from_standardized(system.standardize(planes)).flatten(0, 1)[: frames - first])
+            confidence, vectors = system.head.decode(outputs[-1])
+            estimates.append(Estimate(confidence, vectors @ turn))  # turned back
+        yield Stretch(outputs[0], mean_of_views(estimates))
 
 
-def detect(system: SeldSystem, outputs: Iterable[Tensor]) -> tuple[Frames, Floats]:
-    """The sources in the outputs of `run_windows`, at the dataset's label rate, and the confidence in each."""
-    stretches, first = [], 0
-    for output in outputs:
-        confidence, vectors = (_mean_over(part, system.config.frames_per_label) for part in system.head.decode(output))
-        active = confidence > system.config.model.threshold
+def _views(system: SeldSystem, waveform: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """The planes of the scene as it is, and with `model.average_symmetries` under 15 more turns."""
+    config, turns, planes = system.config, symmetries(waveform.device), system.features(waveform)
+    yield turns[0], planes
+    for turn in turns[1:] if config.model.average_symmetries else []:
+        matrix = channel_matrix(turn[None], config.dataset.convention)
+        if isinstance(system.features, LogMelIntensity):  # its planes turn exactly, which saves the transforms
+            yield turn, LogMelPlanes.turn(planes, matrix)
+        else:
+            yield turn, system.features(Waveforms.turn(waveform, matrix))
+
+
+def detect(system: SeldSystem, stretches: Iterable[Stretch]) -> tuple[Frames, Floats]:
+    """The sources in the stretches of `run_windows`, at the dataset's label rate, and the confidence in each."""
+    config, found, first = system.config, [], 0
+    for stretch in stretches:
+        confidence, vectors = merge_tracks(
+            mean_over_frames(stretch.estimate, config.frames_per_label), config.model.threshold
+        )
+        active = confidence > config.model.threshold
         frame, label, _ = active.nonzero(as_tuple=True)
-        stretches.append([part.cpu().numpy() for part in (frame + first, label, vectors[active], confidence[active])])
+        found.append([part.cpu().numpy() for part in (frame + first, label, vectors[active], confidence[active])])
         first += len(confidence)
-    frames, labels, directions, confidences = map(np.concatenate, zip(*stretches, strict=True))
+    frames, labels, directions, confidences = map(np.concatenate, zip(*found, strict=True))
     azimuth, elevation = to_angles(directions.astype(np.float64))
     # Two decimals keep the written files short, and equal to what is scored in memory.
-    found = Frames(frames, labels, wrap_azimuth(azimuth.round(2)).round(2), elevation.round(2))
-    return found, confidences.astype(np.float64)
-
-
-def _mean_over(values: Tensor, frames: int) -> Tensor:
-    """Means of consecutive groups of frames; the last group may be short."""
-    whole = len(values) - len(values) % frames
-    means = values[:whole].unflatten(0, (whole // frames, frames)).mean(dim=1)
-    return means if whole == len(values) else torch.cat([means, values[whole:].mean(dim=0, keepdim=True)])
+    sources = Frames(frames, labels, wrap_azimuth(azimuth.round(2)).round(2), elevation.round(2))
+    return sources, confidences.astype(np.float64)

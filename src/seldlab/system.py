@@ -1,31 +1,48 @@
 """A whole SELD system, from waveform to outputs per frame, built from a config."""
 
-import math
-
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from seldlab.config.schema import Config
+from seldlab.config.plugins import is_reference, load_class
+from seldlab.config.schema import CHANNELS, Config
 from seldlab.features.spectra import FEATURES
 from seldlab.features.standardize import Standardize
+from seldlab.models.accdoa import AccdoaHead, MultiAccdoaHead
 from seldlab.models.heads import ActivityHead, AngleHead, VectorHead
 from seldlab.models.network import Crnn
+from seldlab.models.published import Arborescent, Cnn9
 
-HEADS: dict[str, type[ActivityHead]] = {"angles": AngleHead, "vectors": VectorHead}
+Network = Crnn | Cnn9 | Arborescent
+Head = ActivityHead | AccdoaHead
+HEADS: dict[str, type[Head]] = {
+    "angles": AngleHead,
+    "vectors": VectorHead,
+    "accdoa": AccdoaHead,
+    "multi_accdoa": MultiAccdoaHead,
+}
 
 
 class SeldSystem(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config = config
-        self.features = FEATURES[config.features.kind](config)
-        self.standardize = Standardize(self.features.planes, config.bins)
-        self.network, self.head = _build_trainable(config)
+        self.features, planes, bins = build_features(config)
+        self.standardize = Standardize(planes, bins)
+        self.network = build_network(config, planes, bins)
+        self.head = build_head(config, self.network.width)
 
     def forward(self, waveform: Tensor) -> Tensor:
         """(batch, channel, sample) -> (batch, frame, class, the head's values)"""
-        hidden = self.network(self.standardize(self.features(waveform)))
-        return self.head(hidden).repeat_interleave(math.prod(self.config.model.time_pools), dim=1)
+        return self.from_standardized(self.standardize(self.features(waveform)))
+
+    def from_standardized(self, planes: Tensor) -> Tensor:
+        output, frames = self.head(self.network(planes)), planes.shape[2]
+        if output.shape[1] == frames:
+            return output
+        # Pooled in time. Interpolating, unlike repeating, lets an onset fall between two pooled frames.
+        series = functional.interpolate(output.flatten(2).mT, frames, mode="linear")
+        return series.mT.unflatten(2, output.shape[2:])
 
     @property
     def device(self) -> torch.device:
@@ -47,17 +64,26 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
 
 
-def count_parameters(config: Config) -> int:
-    """Builds the network without allocating it."""
-    with torch.device("meta"):
-        return sum(parameter.numel() for part in _build_trainable(config) for parameter in part.parameters())
+def build_features(config: Config) -> tuple[nn.Module, int, int]:
+    """The module, and its numbers of planes and bins."""
+    settings = config.features
+    if not is_reference(settings.kind):
+        return FEATURES[settings.kind](config), FEATURES[settings.kind].planes, config.bins
+    features = load_class(settings.kind)(config, **settings.options)
+    _, planes, _, bins = features(torch.zeros(1, CHANNELS, config.crop_samples(config.train.frames))).shape
+    return features, planes, bins
 
 
-def _build_trainable(config: Config) -> tuple[Crnn, ActivityHead]:
-    model, loss = config.model, config.loss
-    network = Crnn(
-        FEATURES[config.features.kind].planes,
-        config.bins,
+def build_network(config: Config, planes: int, bins: int) -> Network:
+    model = config.model
+    if model.network == "cnn9":
+        return Cnn9(planes, model.channels)
+    if model.network == "arborescent":
+        pools = list(zip(model.time_pools, model.frequency_pools, strict=True))
+        return Arborescent(planes, bins, model.channels, pools, model.rnn_size, model.rnn_layers)
+    return Crnn(
+        planes,
+        bins,
         conv=model.conv,
         activation=model.activation,
         se_ratio=model.se_ratio,
@@ -68,5 +94,18 @@ def _build_trainable(config: Config) -> tuple[Crnn, ActivityHead]:
         rnn_size=model.rnn_size,
         rnn_layers=model.rnn_layers,
     )
-    classes = len(config.dataset.classes)
-    return network, HEADS[model.head](network.width, model.head_size, classes, loss.direction, loss.direction_weight)
+
+
+def build_head(config: Config, width: int) -> Head:
+    kind, sizes = HEADS[config.model.head], (width, config.model.head_size, len(config.dataset.classes))
+    if issubclass(kind, AccdoaHead):
+        return kind(*sizes)
+    return kind(*sizes, config.loss.direction, config.loss.direction_weight)
+
+
+def count_parameters(config: Config) -> int:
+    """Builds the network without allocating it."""
+    with torch.device("meta"):
+        network = build_network(config, FEATURES[config.features.kind].planes, config.bins)
+        parts = [network, build_head(config, network.width)]
+    return sum(parameter.numel() for part in parts for parameter in part.parameters())

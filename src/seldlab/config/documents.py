@@ -1,5 +1,6 @@
 """YAML documents: finding the shipped ones by name, and reading anyone's within limits."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,9 @@ def read_document(path: Path) -> dict[str, Any]:
     return content
 
 
+@lru_cache(maxsize=64)
 def parse_yaml(text: str, source: str) -> Any:
+    """Callers share the result, and must not change it."""
     try:
         depth = 0
         for event in yaml.parse(text, yaml.CSafeLoader):  # a stream, so that depth is known before anything recurses

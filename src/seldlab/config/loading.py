@@ -1,24 +1,29 @@
 """A run's config is dataset, recipe, model and overrides, merged in that order."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict
-from functools import cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import yaml
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from seldlab.config.checks import check_config, check_dataset
 from seldlab.config.documents import find_document, parse_yaml, read_document
-from seldlab.config.schema import Config, DatasetConfig
+from seldlab.config.plugins import absolute, with_references
+from seldlab.config.schema import Config, DatasetConfig, Fold
 from seldlab.errors import InputError, suggestion
 from seldlab.files import FORMAT_VERSION, checked_version
 
 OWN_DATASET_FILE = "dataset.yaml"
 _CHOICES = ("dataset", "recipe", "model")  # keys that may name a document; merged in this order
+_TABLES = ("dataset.groups", "features.options", "model.block_options", "model.rnn_options")  # users name the keys
 
 
 class Layer(NamedTuple):
@@ -88,7 +93,7 @@ def compose(layers: Sequence[Layer]) -> Config:
         stored.append(_chosen("model", "crnn"))  # switches off what the stored model had on
     names = chosen if stored else _default_choices(data) | chosen
     documents = [_chosen(kind, str(names[kind])) for kind in _CHOICES if kind in names]
-    config = _merge([*stored, *documents, *changes])
+    config = with_references(_merge([*stored, *documents, *changes]), absolute)
     config.data = str(data) if data else None
     if data is None and config.dataset.name != "demo":
         raise InputError(f"Dataset {config.dataset.name} needs its folder. Give --data DIR or set SELDLAB_DATA.")
@@ -153,23 +158,24 @@ def _chosen(kind: str, name: str) -> Layer:
 
 
 def _merge(layers: Sequence[Layer]) -> Config:
-    merged: DictConfig = OmegaConf.structured(Config)
+    config = Config()
     for source, settings in layers:
         for key, value in flatten(settings).items():
-            _assign(merged, key, value, source)
-    return cast(Config, OmegaConf.to_object(merged))
+            _assign(config, key, value, source)
+    return config
 
 
-def _assign(merged: DictConfig, key: str, value: Any, source: str) -> None:
+def _assign(config: Config, key: str, value: Any, source: str) -> None:
     parts = key.split(".")
     try:
-        if parts[:2] == ["dataset", "folds"] and len(parts) == 4:
-            patterns = [value] if isinstance(value, str) else value
-            OmegaConf.update(merged, "dataset.folds", {parts[2]: {parts[3]: patterns}})
-        elif key in _keys() or parts[:2] == ["dataset", "groups"]:
-            if isinstance(value, list) and any(isinstance(item, list | dict) for item in value):
-                raise InputError(f"{source}: {key} must be a plain list, such as [1, 2, 3].")
-            OmegaConf.update(merged, key, value)
+        if parts[:2] == ["dataset", "folds"] and len(parts) == 4 and parts[3] in vars(Fold()):
+            patterns = _typed(Fold, parts[3], json.dumps([value] if isinstance(value, str) else value))
+            setattr(config.dataset.folds.setdefault(parts[2], Fold()), parts[3], list(patterns))
+        elif (table := ".".join(parts[:2])) in _TABLES and len(parts) == 3:
+            attrgetter(table)(config)[parts[2]] = _typed(Config, key, json.dumps(value))
+        elif key in _keys():
+            section = attrgetter(parts[0])(config) if len(parts) == 2 else config
+            setattr(section, parts[-1], copy(_typed(Config, key, json.dumps(value))))
         else:
             raise ConfigKeyError(key)
     except (ConfigKeyError, ConfigAttributeError):
@@ -179,6 +185,18 @@ def _assign(merged: DictConfig, key: str, value: Any, source: str) -> None:
         raise InputError(f"{source}: there is no setting {key}. {hint}") from None
     except (OmegaConfBaseException, TypeError, ValueError) as error:
         raise InputError(f"{source}: {key} cannot be {value!r}. {str(error).splitlines()[0].rstrip('.')}.") from None
+
+
+@lru_cache(maxsize=10_000)
+def _typed(schema: type, key: str, value_as_json: str) -> Any:
+    """The value as the schema wants it. Remembered, since a grid's rows repeat nearly all of their settings."""
+    value = json.loads(value_as_json)
+    if isinstance(value, list) and "options." not in key and any(isinstance(item, list | dict) for item in value):
+        raise ValueError("It must be a plain list, such as [1, 2, 3]")
+    node = OmegaConf.structured(schema)
+    OmegaConf.update(node, key, value, merge=False)
+    typed = OmegaConf.select(node, key)
+    return OmegaConf.to_object(typed) if OmegaConf.is_config(typed) else typed
 
 
 @cache

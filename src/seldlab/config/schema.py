@@ -1,9 +1,12 @@
 """Every setting of a run. Defaults are the EleAttG paper's; docs/configuration.md explains each key."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 CHANNELS = 4
+LINEAR_FEATURES = ("magnitude_phase", "magnitude_group_delay")
+MEL_FEATURES = ("logmel", "logmel_intensity", "logmel_gcc")
+RECURRENT_LAYERS = ("gru", "eleattg", "attention", "conformer")
 
 
 @dataclass
@@ -38,32 +41,39 @@ class DatasetConfig:
 
 @dataclass
 class FeaturesConfig:
-    kind: Literal["magnitude_phase", "logmel_intensity"] = "magnitude_phase"
+    kind: str = "magnitude_phase"  # or the user's own class
+    options: dict[str, Any] = field(default_factory=dict)
     frame_rate: int = 50
     window_seconds: float = 0.04
     mel_bands: int = 64
+    cache: bool = False
 
 
 @dataclass
 class ModelConfig:
     name: str = "crnn"
+    network: Literal["crnn", "cnn9", "arborescent"] = "crnn"
     conv: Literal["square", "asymmetric"] = "square"
     activation: Literal["relu", "glu", "context_gate"] = "relu"
     se_ratio: int | None = None
-    rnn: Literal["gru", "eleattg"] = "gru"
+    block: str | None = None  # the user's own class, in place of the three switches above
+    block_options: dict[str, Any] = field(default_factory=dict)
+    rnn: str = "gru"  # or the user's own class
+    rnn_options: dict[str, Any] = field(default_factory=dict)
     channels: int = 64
     frequency_pools: list[int] = field(default_factory=lambda: [8, 8, 4])
     time_pools: list[int] = field(default_factory=lambda: [1, 1, 1])
     rnn_size: int = 128
     rnn_layers: int = 2
-    head: Literal["angles", "vectors"] = "angles"
-    head_size: int = 128
+    head: Literal["angles", "vectors", "accdoa", "multi_accdoa"] = "angles"
+    head_size: int | None = 128
     threshold: float = 0.5
+    average_symmetries: bool = False
 
 
 @dataclass
 class LossConfig:
-    direction: Literal["mse", "great_circle"] = "mse"
+    direction: Literal["mse", "great_circle", "mae", "log_cosh"] = "mse"
     direction_weight: float = 50.0
 
 
@@ -72,6 +82,12 @@ class AugmentConfig:
     random_crops: bool = False
     symmetries: bool = False
     gain_db: float = 0.0
+    mix_share: float = 0.0
+    stretch: float = 0.0
+    shift: float = 0.0
+    tilt_db: float = 0.0
+    time_mask: float = 0.0
+    frequency_mask: float = 0.0
 
 
 @dataclass
@@ -82,6 +98,8 @@ class TrainConfig:
     batch_size: int = 16
     frames: int = 128
     learning_rate: float = 1e-4
+    weight_decay: float = 0.0
+    weight_averaging: float | None = None
     schedule: Literal["constant", "cosine"] = "constant"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     ranks: int = 1
@@ -137,8 +155,12 @@ class Config:
 
     @property
     def bins(self) -> int:
-        return self.fft_size // 2 if self.features.kind == "magnitude_phase" else self.features.mel_bands
+        return self.fft_size // 2 if self.features.kind in LINEAR_FEATURES else self.features.mel_bands
 
     @property
     def frames_per_label(self) -> int:
         return self.features.frame_rate // self.dataset.label_rate
+
+    def crop_samples(self, frames: int) -> int:
+        """With half an FFT of context at each end."""
+        return (frames - 1) * self.hop + self.fft_size

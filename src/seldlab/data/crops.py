@@ -27,8 +27,7 @@ def frame_count(audio: Audio, config: Config) -> int:
 
 def read_crop(audio: Audio, first_frame: int, frames: int, config: Config) -> Tensor:
     """(sample, channel), with the context that centres frame n on sample n × hop."""
-    start, length = first_frame * config.hop - config.fft_size // 2, (frames - 1) * config.hop + config.fft_size
-    return torch.from_numpy(audio.read(start, length))
+    return torch.from_numpy(audio.read(first_frame * config.hop - config.fft_size // 2, config.crop_samples(frames)))
 
 
 def stack_crops(crops: list[Tensor]) -> Tensor:

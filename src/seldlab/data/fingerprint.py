@@ -15,7 +15,7 @@ def fingerprint(folder: Path, recordings: Sequence[Recording]) -> str:
     """Reads each audio file once, and again only if its size or times change."""
     store = cache_folder() / "checksums" / f"{digest(str(folder))}.json"
     known = (read_json(store) or {}).get("checksums", {})
-    stamps = {recording.audio.path: _stamp(recording.audio.path) for recording in recordings}
+    stamps = {recording.audio.path: file_stamp(recording.audio.path) for recording in recordings}
     if new := [path for path, stamp in stamps.items() if stamp not in known]:
         with ThreadPoolExecutor(4) as pool:
             known.update(zip(map(stamps.get, new), pool.map(_checksum, new), strict=True))
@@ -23,7 +23,7 @@ def fingerprint(folder: Path, recordings: Sequence[Recording]) -> str:
     return digest([(each.name, known[stamps[each.audio.path]], _labels_checksum(each)) for each in recordings])
 
 
-def _stamp(path: Path) -> str:
+def file_stamp(path: Path) -> str:
     status = path.stat()
     return digest([str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
 

@@ -9,13 +9,15 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.nn import functional
 
-DirectionLoss = Literal["mse", "great_circle"]
+DirectionLoss = Literal["mse", "great_circle", "mae", "log_cosh"]
 
 
-def branch(width: int, hidden: int, outputs: int) -> nn.Sequential:
-    """Two linear layers with nothing between them, as in the DCASE baseline."""
+def branch(width: int, hidden: int | None, outputs: int) -> nn.Sequential:
+    """Two linear layers with nothing between them, as in the DCASE baseline; or one, with no `hidden`."""
+    if hidden is None:
+        return nn.Sequential(nn.Linear(width, outputs))
     return nn.Sequential(nn.Linear(width, hidden), nn.Linear(hidden, outputs))
 
 
@@ -30,16 +32,21 @@ class ActivityHead(nn.Module):
     tracks = 1
     coordinates: int
 
-    def __init__(self, width: int, hidden: int, classes: int, direction_loss: DirectionLoss, weight: float) -> None:
+    def __init__(
+        self, width: int, hidden: int | None, classes: int, direction_loss: DirectionLoss, weight: float
+    ) -> None:
         super().__init__()
         self.activity = branch(width, hidden, classes)
         self.direction = branch(width, hidden, classes * self.coordinates)
-        self.direction_loss, self.weight = direction_loss, weight
+        self.width, self.direction_loss, self.weight = width, direction_loss, weight
 
     def forward(self, hidden: Tensor) -> Tensor:
-        """(batch, frame, width) -> (batch, frame, class, 1 + coordinates)"""
-        direction = self.direction(hidden).unflatten(-1, (-1, self.coordinates))
-        return torch.cat([self.activity(hidden).unsqueeze(-1), direction], dim=-1)
+        """(batch, frame, width) -> (batch, frame, class, 1 + coordinates)
+
+        A network with separate streams gives twice the width: first detection's, then direction's.
+        """
+        direction = self.direction(hidden[..., -self.width :]).unflatten(-1, (-1, self.coordinates))
+        return torch.cat([self.activity(hidden[..., : self.width]).unsqueeze(-1), direction], dim=-1)
 
     def decode(self, output: Tensor) -> tuple[Tensor, Tensor]:
         return output[..., :1].sigmoid(), self.unit_vectors(output[..., 1:]).unsqueeze(-2)
@@ -52,13 +59,13 @@ class ActivityHead(nn.Module):
             angle = angle_between(self.unit_vectors(direction), wanted.where(active.unsqueeze(-1), 1))
             error = _mean_where(angle.square(), active)
         else:
-            error = self.squared_error(direction, wanted, active)
-        return F.binary_cross_entropy_with_logits(logit, active.to(logit.dtype)) + self.weight * error
+            error = self.coordinate_error(direction, wanted, active)
+        return functional.binary_cross_entropy_with_logits(logit, active.to(logit.dtype)) + self.weight * error
 
     def unit_vectors(self, direction: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def squared_error(self, direction: Tensor, wanted: Tensor, active: Tensor) -> Tensor:
+    def coordinate_error(self, direction: Tensor, wanted: Tensor, active: Tensor) -> Tensor:
         raise NotImplementedError
 
 
@@ -70,17 +77,22 @@ class AngleHead(ActivityHead):
     @property
     def stretch(self) -> float:
         """Under the baseline's loss, elevations of ±50° span the same range as azimuths."""
-        return 180 / 50 if self.direction_loss == "mse" else 1
+        return 180 / 50 if self.direction_loss in ("mse", "log_cosh") else 1
 
     def unit_vectors(self, direction: Tensor) -> Tensor:
         azimuth, elevation = direction[..., 0], direction[..., 1] / self.stretch
         return torch.stack([azimuth.cos() * elevation.cos(), azimuth.sin() * elevation.cos(), elevation.sin()], dim=-1)
 
-    def squared_error(self, direction: Tensor, wanted: Tensor, active: Tensor) -> Tensor:
+    def coordinate_error(self, direction: Tensor, wanted: Tensor, active: Tensor) -> Tensor:
         x, y, z = wanted.unbind(dim=-1)
         angles = torch.stack([torch.atan2(y, x), torch.atan2(z, torch.hypot(x, y)) * self.stretch], dim=-1)
         # The baseline trains inactive classes towards (180°, 50°), which lies just off the grid.
-        return F.mse_loss(direction, angles.where(active.unsqueeze(-1), math.pi))
+        error = direction - angles.where(active.unsqueeze(-1), math.pi)
+        if self.direction_loss == "mae":
+            return _mean_where(error.abs().mean(dim=-1).rad2deg(), active)
+        if self.direction_loss == "log_cosh":
+            return (torch.logaddexp(error, -error) - math.log(2)).mean()
+        return error.square().mean()
 
 
 class VectorHead(ActivityHead):
@@ -89,9 +101,9 @@ class VectorHead(ActivityHead):
     coordinates = 3
 
     def unit_vectors(self, direction: Tensor) -> Tensor:
-        return F.normalize(direction, dim=-1)
+        return functional.normalize(direction, dim=-1)
 
-    def squared_error(self, direction: Tensor, wanted: Tensor, active: Tensor) -> Tensor:
+    def coordinate_error(self, direction: Tensor, wanted: Tensor, active: Tensor) -> Tensor:
         return _mean_where((direction - wanted).square().mean(dim=-1), active)
 
 

@@ -12,6 +12,7 @@ from lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from seldlab.config.plugins import portable
 from seldlab.config.schema import Config
 from seldlab.data.corpus import Corpus, Recording, Splits
 from seldlab.data.crops import frame_count, read_crop, to_waveform
@@ -90,7 +91,7 @@ class SeldDataModule(LightningDataModule):
         """From the training splits only, and once for all runs that share them and the features."""
         config = self.config
         audio = fingerprint(data_folder(config), self.splits.train)
-        key = digest([RESULTS_VERSION, audio, asdict(config.features), config.train.frames])
+        key = digest([RESULTS_VERSION, audio, portable(asdict(config))["features"], config.train.frames])
         store = cache_folder() / "statistics" / f"{key}.pt"
         with FileLock(store.with_suffix(".lock")):
             if not store.exists():

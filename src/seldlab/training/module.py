@@ -8,19 +8,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from lightning import LightningModule
+from lightning import Callback, LightningModule
+from lightning.pytorch.callbacks import WeightAveraging
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torchmetrics import MeanMetric
 
 from seldlab.config.schema import Config
-from seldlab.data.augmentation import augment
 from seldlab.data.corpus import Recording
 from seldlab.data.crops import crop_target, to_waveform
 from seldlab.errors import InputError
 from seldlab.events import Frames
+from seldlab.features.augmentation import augment_planes, augment_scenes, mask_planes
 from seldlab.files import FORMAT_VERSION
-from seldlab.inference import detect, run_windows
+from seldlab.inference import Stretch, detect, run_windows
 from seldlab.metrics.official import scored_length
 from seldlab.metrics.torchmetric import SeldMetric
 from seldlab.system import SeldSystem
@@ -62,8 +64,12 @@ class SeldModule(LightningModule):
         seed = np.random.SeedSequence([self.config.seed, self.global_step, self.global_rank])
         torch.manual_seed(int(seed.generate_state(1)[0]))
         crops, target = batch
-        waveform, target = augment(to_waveform(crops), target, self.config)
-        loss = self.system.head.loss(self.system(waveform), target)
+        system, config, cached = self.system, self.config, self.config.features.cache
+        scenes, target = augment_scenes(crops.float() if cached else to_waveform(crops), target, config)
+        planes = scenes if cached else system.features(scenes)
+        planes, target = augment_planes(planes, target, system.features, config.augment)
+        output = system.from_standardized(mask_planes(system.standardize(planes), config.augment))
+        loss = system.head.loss(output, target)
         self.train_loss.update(loss.detach())
         self.log("train_loss", loss, prog_bar=True)
         return loss
@@ -88,9 +94,16 @@ class SeldModule(LightningModule):
     def on_test_epoch_end(self) -> None:
         self._finish_scoring("test")
 
+    def configure_callbacks(self) -> list[Callback]:
+        decay = self.config.train.weight_averaging
+        return [] if decay is None else [WeightAveraging(multi_avg_fn=get_ema_multi_avg_fn(decay))]
+
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = torch.optim.Adam(self.parameters(), self.config.train.learning_rate, fused=True)
-        if self.config.train.schedule == "constant":
+        train = self.config.train  # without weight decay, AdamW is the papers' Adam
+        optimizer = torch.optim.AdamW(
+            self.parameters(), train.learning_rate, weight_decay=train.weight_decay, fused=True
+        )
+        if train.schedule == "constant":
             return optimizer
         factor = partial(warmup_cosine, steps=int(self.trainer.estimated_stepping_batches))
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: factor(step))  # a lambda is not saved
@@ -100,13 +113,14 @@ class SeldModule(LightningModule):
         # Plain values only, so that the file loads with weights_only=True.
         checkpoint["seldlab"] = {"format_version": FORMAT_VERSION, "config": asdict(self.config)}
 
-    def _outputs_with_loss(self, recording: Recording) -> Iterator[Tensor]:
+    def _outputs_with_loss(self, recording: Recording) -> Iterator[Stretch]:
         head, first = self.system.head, 0
-        for output in run_windows(self.system, recording.audio):
+        for stretch in run_windows(self.system, recording.audio):
+            output = stretch.output
             target = crop_target(recording.reference, first, len(output), head.tracks, self.config).to(self.device)
             self.held_out_loss.update(head.loss(output[None], target[None]), len(output))
             first += len(output)
-            yield output
+            yield stretch
 
     def _finish_scoring(self, prefix: str) -> None:
         scores = {"loss": self.held_out_loss.compute(), **self.metric.compute()}

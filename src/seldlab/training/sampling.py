@@ -1,6 +1,7 @@
 """Which crops make each batch. An epoch depends only on the seed and its number, so resuming replays nothing."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch.utils.data import Dataset, DistributedSampler
 from seldlab.config.schema import Config
 from seldlab.data.corpus import Recording
 from seldlab.data.crops import crop_target, frame_count, read_crop, stack_crops
+from seldlab.training.feature_cache import FeatureCache
 
 Crop = tuple[int, int]  # recording, first frame
 
@@ -47,13 +49,15 @@ class CropSampler(DistributedSampler[list[Crop]]):
 
 
 class CropBatches(Dataset[tuple[Tensor, Tensor]]):
-    """Reads a batch straight from the audio files: crops (batch, sample, channel) and their targets."""
+    """A batch and its targets: crops (batch, sample, channel) straight from the audio files, or cached planes."""
 
     def __init__(self, recordings: Sequence[Recording], config: Config, tracks: int) -> None:
         self.recordings, self.config, self.tracks = recordings, config, tracks
+        self.cache = FeatureCache(config, [each.audio for each in recordings]) if config.features.cache else None
 
     def __getitem__(self, batch: list[Crop]) -> tuple[Tensor, Tensor]:
         config, frames = self.config, self.config.train.frames
-        crops = [read_crop(self.recordings[index].audio, first, frames, config) for index, first in batch]
+        read = self.cache.read if self.cache else partial(read_crop, config=config)
+        crops = [read(self.recordings[index].audio, first, frames) for index, first in batch]
         targets = [crop_target(self.recordings[i].reference, first, frames, self.tracks, config) for i, first in batch]
         return stack_crops(crops), torch.stack(targets)
