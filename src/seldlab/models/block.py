@@ -40,3 +40,14 @@ class ConvBlock(nn.Module):
         v = self.activation(x, u)
         y = v if self.excitation is None else self.excitation(x, v)
         return functional.max_pool2d(y, self.pool)
+
+
+class OwnBlock(nn.Module):
+    """A user's layers in place of the switches, pooled in the same way."""
+
+    def __init__(self, inner: nn.Module, pool: tuple[int, int]) -> None:
+        super().__init__()
+        self.inner, self.pool = inner, pool
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.max_pool2d(self.inner(x), self.pool)

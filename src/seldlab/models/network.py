@@ -1,16 +1,25 @@
 """The convolutional recurrent network that every named model is a setting of."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from seldlab.models.block import ConvBlock
+from seldlab.models.attention import Conformer, SelfAttention
+from seldlab.models.block import ConvBlock, OwnBlock
 from seldlab.models.convolution import ConvKind
 from seldlab.models.first_block import run_first_block, suits_fast_path
 from seldlab.models.gating import ActivationKind
-from seldlab.models.recurrent import EleAttGru, Gru, RecurrentKind
+from seldlab.models.recurrent import EleAttGru, Gru
+
+Factory = Callable[[int, int], nn.Module]  # from the widths of the input and the output
+SEQUENCE_LAYERS: dict[str, Factory] = {
+    "gru": Gru,
+    "eleattg": EleAttGru,
+    "attention": SelfAttention,
+    "conformer": Conformer,
+}
 
 
 class Crnn(nn.Module):
@@ -28,12 +37,13 @@ class Crnn(nn.Module):
         conv: ConvKind,
         activation: ActivationKind,
         se_ratio: int | None,
-        rnn: RecurrentKind,
+        rnn: str | Factory,
         channels: int,
         frequency_pools: Sequence[int],
         time_pools: Sequence[int],
         rnn_size: int,
         rnn_layers: int,
+        block: Factory | None = None,
     ) -> None:
         super().__init__()
         self.width = rnn_size
@@ -44,13 +54,15 @@ class Crnn(nn.Module):
         for pool in zip(time_pools, frequency_pools, strict=True):
             self.blocks.append(
                 ConvBlock(inputs, channels, conv=conv, activation=activation, se_ratio=se_ratio, pool=pool)
+                if block is None
+                else OwnBlock(block(inputs, channels), pool)
             )
             inputs = channels
 
         self.recurrent = nn.Sequential()
         inputs = channels * (bins // math.prod(frequency_pools))
         for _ in range(rnn_layers):
-            self.recurrent.append({"gru": Gru, "eleattg": EleAttGru}[rnn](inputs, rnn_size))
+            self.recurrent.append((SEQUENCE_LAYERS[rnn] if isinstance(rnn, str) else rnn)(inputs, rnn_size))
             inputs = rnn_size
 
     def forward(self, planes: Tensor) -> Tensor:
