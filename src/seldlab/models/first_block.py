@@ -54,8 +54,9 @@ def run_first_block(block: ConvBlock, x: Tensor, dtype: torch.dtype) -> Tensor:
         # The second term is zero, and has the gradient of the means.
         change = (weights - weights.detach())[: kept["mean_slopes"].shape[1]]
         gains = block.excitation.gains(kept["means"] + (kept["mean_slopes"] * change).sum(dim=(1, 3)))
-    winners = (kept["winners"], kept.get("v", kept["out"]), kept.get("openness"))
-    return ThroughWinners.apply(weights, gains, step, x, kept["out"], *winners).permute(0, 3, 1, 2)
+    v = kept.get("v", kept["out"])  # without excitation, the output is v
+    out = ThroughWinners.apply(weights, gains, step, x, kept["out"], kept["winners"], v, kept.get("openness"))
+    return out.permute(0, 3, 1, 2)
 
 
 def _fold(block: ConvBlock, moments: PatchMoments | None) -> dict[str, Filters]:
@@ -90,31 +91,41 @@ def _collect(samples: int, pieces: Iterable[dict[str, Tensor]]) -> dict[str, Ten
 
 
 def _run_piece(block: ConvBlock, x: Tensor, filters: dict[str, Filters], for_backward: bool) -> dict[str, Tensor]:
-    """The block's output as (sample, frame, bin, channel) under "out", and what the backward pass needs."""
+    """The block's output under "out", beside what the backward pass needs; `ThroughWinners` gives the shapes."""
     kept = {}
+    positions = x[0, 0].numel()
     u = filters["u"](x)
     openness = filters["gate"](x).sigmoid_() if "gate" in filters else None
-    y = v = u if openness is None else u.mul_(openness)
-    if block.excitation is not None:
-        v = v.relu_() if openness is None else v
-        kept["means"] = _totals(v.permute(0, 2, 3, 1)) / x[0, 0].numel()
+    if block.excitation is None:
+        # A ReLU commutes with the pool, and is cheaper after it.
+        out, winners = _pool(u if openness is None else u.mul_(openness), block.pool)
+        kept["out"] = out.relu_() if openness is None else out
+        wanted = {"openness": openness}
+    else:
+        v = u.relu_() if openness is None else u.mul_(openness)
+        kept["means"] = _totals(v.permute(0, 2, 3, 1)) / positions
         if for_backward:
-            kept["mean_slopes"] = torch.stack([_mean_slope(x, each) for each in _slopes(v, openness)], dim=1)
+            kept["mean_slopes"] = torch.stack([_mean_slope(x, slope) for slope in _slopes(v, openness)], dim=1)
         gains = block.excitation.gains(kept["means"]).to(v.dtype)
-        y = filters["shortcut"](x).addcmul_(v, gains[:, :, None, None])
-    out, winners = (each.permute(0, 2, 3, 1) for each in functional.max_pool2d(y, block.pool, return_indices=True))
-    # On its own a ReLU commutes with the pool, and is cheaper after it.
-    kept["out"] = out.relu_() if len(filters) == 1 else out
+        kept["out"], winners = _pool(filters["shortcut"](x).addcmul_(v, gains[:, :, None, None]), block.pool)
+        wanted = {"openness": openness, "v": v}
     if for_backward:
-        winners += torch.arange(len(x))[:, None, None, None] * x[0, 0].numel()
+        winners += torch.arange(len(x))[:, None, None, None] * positions
         kept["winners"] = winners.mT.int()
-        if len(filters) > 1:
-            elements = torch.arange(block.channels).add(winners, alpha=block.channels)
-            if block.excitation is not None:
-                kept["v"] = v.permute(0, 2, 3, 1).take(elements)
-            if openness is not None:
-                kept["openness"] = openness.permute(0, 2, 3, 1).take(elements)
+        kept |= {name: _at(winners, maps) for name, maps in wanted.items() if maps is not None}
     return kept
+
+
+def _pool(y: Tensor, pool: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """The maxima and their positions within the sample, as (sample, frame, bin, channel): their order in memory."""
+    maxima, winners = functional.max_pool2d(y, pool, return_indices=True)
+    return maxima.permute(0, 2, 3, 1), winners.permute(0, 2, 3, 1)
+
+
+def _at(winners: Tensor, maps: Tensor) -> Tensor:
+    """The values of `maps` at the winning positions. A flat look-up is several times as fast as `gather` here."""
+    channels = maps.shape[1]
+    return maps.permute(0, 2, 3, 1).take(torch.arange(channels).add(winners, alpha=channels))
 
 
 def _totals(maps: Tensor) -> Tensor:
