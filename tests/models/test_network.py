@@ -104,6 +104,7 @@ def test_bf16_stays_close_and_leaves_everything_else_in_fp32(switches):
 @both_ends
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_step_is_reproducible_whatever_the_memory_format(switches, dtype):
+    torch.set_num_threads(2)  # the order of parallel sums is what could vary
     network, _ = network_pair(switches)
     network.conv_dtype = dtype
     twin = copy.deepcopy(network)
