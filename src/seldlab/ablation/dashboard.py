@@ -29,7 +29,7 @@ _CHOICES = {
 _BY_ROW: dict[str, Any] = {"groupby": panels.Metric("Group"), "groupby_aggfunc": "mean", "groupby_rangefunc": "stddev"}
 
 
-def require_login() -> None:
+def check_login() -> None:
     if not is_logged_in():
         raise InputError(
             "A dashboard lives on W&B, and you are not logged in. Run `wandb login`, upload any offline runs with "
@@ -78,7 +78,7 @@ def build_workspace(study: Study, entity: str, project: str) -> Any:
         sections=[workspaces.Section(name=name, panels=plots, is_open=True) for name, plots in sections.items()],
         settings=workspaces.WorkspaceSettings(max_runs=len(study.rows) + 1),
         runset_settings=workspaces.RunsetSettings(
-            filters=[workspaces.Metric("Name").isin([*names, report_run_name(study)])],
+            filters=workspaces.And(workspaces.Metric("Name").isin([*names, report_run_name(study)])),
             groupby=[workspaces.Metric("Group")],
         ),
     )
@@ -123,7 +123,7 @@ def _axes(study: Study) -> dict[str, list[Any]]:
 def _parallel_coordinates(study: Study) -> Any:
     logged = [key for key in flatten(asdict(study.config)) if not key.startswith(("wandb.", "slurm."))]
     varied = [key for named in varied_settings(study)[study.reference] for key in _CHOICES.get(named, [named])]
-    metrics = [
+    metrics: list[panels.Config | panels.SummaryMetric] = [
         *(panels.Config(key) for key in dict.fromkeys(varied) if key in logged),
         *map(panels.SummaryMetric, ("parameters", "train_seconds", "best_val_seld_score", "test_seld_score")),
     ]

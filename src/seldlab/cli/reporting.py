@@ -43,7 +43,7 @@ def dashboard(
     """Build a study's workspace on Weights & Biases, and print its URL."""
     study = _find_study(study_dir, grid, out)
 
-    from seldlab.ablation.dashboard import require_login, save_dashboard
+    from seldlab.ablation.dashboard import check_login, save_dashboard
     from seldlab.ablation.report import publish
     from seldlab.tracking import sync_hint
 
@@ -51,7 +51,7 @@ def dashboard(
         log.warning("This study last ran with wandb.mode=disabled. Runs that were not logged stay off the dashboard.")
     elif hint := sync_hint(study.out):
         log.info("%s", hint)
-    require_login()
+    check_login()
     publish(study)  # the workspace shows the table that this logs
     print(save_dashboard(study, entity, project))
 

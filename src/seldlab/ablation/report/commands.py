@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from seldlab.ablation.study import Study
 
-ADVISED_SEEDS = 3
+ADDED_SEEDS = 2
 EVALUATION_FOLD = "eval"
 
 
@@ -16,8 +16,7 @@ def finish_command(study: Study) -> str:
 
 def more_seeds_command(study: Study) -> str:
     unused = (seed for seed in itertools.count() if seed not in study.seeds)
-    added = itertools.islice(unused, max(ADVISED_SEEDS - len(study.seeds), 1 if len(study.seeds) == 2 else 2))
-    return _ablate(study, study.folds, sorted([*study.seeds, *added]))
+    return _ablate(study, study.folds, sorted([*study.seeds, *itertools.islice(unused, ADDED_SEEDS)]))
 
 
 def confirm_command(study: Study) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
@@ -23,6 +24,7 @@ from seldlab.text import SCORE_FORMATS
 WIDTH = 9  # inches
 MAX_COLOURED_ROWS = 12  # more cannot be told apart
 MAX_COMPARED_ROWS = 40
+LOG_CURVES_FROM = 20  # the ratio of the highest point to the lowest
 MAX_LABEL = 30  # characters
 
 _MARKERS = "osD^vP"
@@ -55,7 +57,7 @@ def plot_differences(findings: Findings) -> Figure:
             axes.plot(gap.value * scale, position, "o", color=shade, markerfacecolor=fill, markersize=5)
         axes.set_title(f"Δ {heading(metric, score)}", fontsize=9)
         axes.set_xlabel("better →" if score in _HIGHER_IS_BETTER else "← better", color="0.4")
-        axes.xaxis.set_major_locator(MaxNLocator(5 if score == overall else 3))
+        axes.xaxis.set_major_locator(_round_ticks(6 if score == overall else 4))
         tidy(axes, grid="y")
         axes.spines["left"].set_visible(False)
         axes.tick_params(axis="y", length=0)
@@ -78,7 +80,7 @@ def plot_axis(findings: Findings, axis: Axis) -> Figure:
             labels = [f"{value:g}" for value in ticks]
             axes.set_xticks(ticks, labels, rotation=45 if sum(map(len, labels)) > 14 else 0)
             axes.minorticks_off()
-            axes.yaxis.set_major_locator(MaxNLocator(4))
+            axes.yaxis.set_major_locator(_round_ticks(5))
             axes.set_title(heading(metric, score), fontsize=9)
             axes.set_xlabel(literal(axis.key.rpartition(".")[2]) if metric == findings.metrics[-1] else "")
             tidy(axes, grid="y")
@@ -101,8 +103,11 @@ def plot_curves(rows: Sequence[Finding]) -> Figure | None:
                 mean = np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
                 axes.plot(*mean.T, **_style(index), linewidth=1.3, markersize=3, markevery=max(1, len(mean) // 6))
         axes.set_title(title, fontsize=9)
+        lowest, highest = axes.dataLim.intervaly
+        if 0 < lowest < highest / LOG_CURVES_FROM:  # or the first epochs would flatten all others
+            axes.set_yscale("log")
         axes.set_xlabel("Epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.xaxis.set_major_locator(_round_ticks(6, integer=True))
         tidy(axes, grid="y")
     _legend(figure, [_label(row) for row in rows])
     return figure
@@ -128,7 +133,7 @@ def plot_breakdowns(rows: Sequence[Finding], breakdowns: Sequence[Breakdown], *,
         slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
         axes.set_xticks(positions, [literal(_shortened(part)) for part in parts], **slant)
         axes.set_xlim(-0.5, len(parts) - 0.5)
-        axes.yaxis.set_major_locator(MaxNLocator(5))
+        axes.yaxis.set_major_locator(_round_ticks(5))
         if axes.get_subplotspec().is_first_col():
             axes.set_ylabel(heading(breakdown.metric, breakdown.score))
         if not stacked:
@@ -177,7 +182,11 @@ def _history(run: Run) -> dict[str, Floats]:
 
 
 def _figure(height: float) -> Figure:
-    return Figure(figsize=(WIDTH, height), layout="constrained")
+    return Figure(figsize=(WIDTH, height), layout=ConstrainedLayoutEngine(wspace=0.05, hspace=0.07))
+
+
+def _round_ticks(most: int, *, integer: bool = False) -> MaxNLocator:
+    return MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
 
 
 def _style(index: int) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from seldlab.ablation.report.findings import Findings
 from seldlab.ablation.report.tables import Table
 from seldlab.text import printable
 
-WRAP_NAMES_FROM = 20  # characters
+MAX_UNWRAPPED = 14  # characters
 
 _SYMBOLS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -34,7 +34,8 @@ def as_latex(findings: Findings, tables: Sequence[Table]) -> str:
 
 
 def latex_text(text: str) -> str:
-    return "".join(map(_character, printable(text).replace("--", "-\0-").replace("--", "-\0-")))
+    # Two hyphens would join into a dash, and two apostrophes into a quotation mark.
+    return "{}".join("".join(map(_character, part)) for part in re.split(r"(?<=-)(?=-)|(?<=')(?=')", printable(text)))
 
 
 def _float(findings: Findings, table: Table) -> str:
@@ -43,23 +44,22 @@ def _float(findings: Findings, table: Table) -> str:
     subject = f"{findings.study.description or findings.study.grid}: " if table.is_measured else ""
     caption = latex_text(" ".join([f"{subject}{table.title}.", *about, *table.notes]))
     columns = ["l" if column in table.left else "r" for column in range(len(table.header))]
-    if max(len(row[0]) for row in table.rows) > WRAP_NAMES_FROM and table.is_measured:
-        columns[0] = r"p{0.2\linewidth}"
     rows = [
-        [latex_text(cell) if column in table.left else _number(cell) for column, cell in enumerate(row)]
+        [
+            _words(cell, at, wraps=table.is_measured) if at in table.left else _number(cell)
+            for at, cell in enumerate(row)
+        ]
         for row in table.rows
     ]
     if table.chosen is not None:
         rows[table.chosen][0] = rf"\textbf{{{rows[table.chosen][0]}}}"
-    if columns[0] != "l":
-        rows = [[rf"\raggedright {row[0]}", *row[1:]] for row in rows]
     label = re.sub(r"[^a-zA-Z0-9]+", "-", f"{findings.study.grid}-{table.key}")
     lines = [
         r"\begin{table*}",
         r"  \centering",
         rf"  \caption{{{caption}}}",
         rf"  \label{{tab:{label}}}",
-        r"  \smallskip\footnotesize\setlength{\tabcolsep}{3pt}",
+        r"  \medskip\footnotesize\setlength{\tabcolsep}{2pt}",
         rf"  \begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{''.join(columns)}@{{}}}}",
         r"    \toprule",
         rf"    {' & '.join(map(_heading, table.header))} \\",
@@ -73,19 +73,24 @@ def _float(findings: Findings, table: Table) -> str:
 
 
 def _heading(text: str) -> str:
-    with_unit = re.sub(r" ([%°])$", r" (\1)", text)
-    return latex_text(with_unit).replace(r" 20$^\circ$", r"$_{20^\circ}$")
+    with_unit = re.sub(r" ([%°])$", r" (\1)", text.replace("Parameters", "Params").replace("Validation", "Val."))
+    return latex_text(with_unit).replace(r"(20$^\circ$)", r"$_{20^\circ}$")
+
+
+def _words(cell: str, column: int, *, wraps: bool) -> str:
+    """Long ones wrap, so that the table fits the 345 pt of a plain article."""
+    if wraps and len(cell) > MAX_UNWRAPPED:
+        width = 0.19 if column == 0 else 0.145
+        return rf"\parbox[t]{{{width}\linewidth}}{{\raggedright\hspace{{0pt}}{latex_text(cell)}\strut}}"
+    return latex_text(cell)
 
 
 def _number(cell: str) -> str:
-    mean, _, spread = cell.partition(" ± ")
-    signed = re.sub(r"[+-]", r"$\g<0>$", mean)
-    return latex_text(signed).replace(r"\$", "$") + (rf"\,{{\scriptsize$\pm${spread}}}" if spread else "")
+    mean, _, spread = cell.replace("-", "−").partition(" ± ")
+    return latex_text(mean) + (rf"\,{{\scriptsize$\pm${spread}}}" if spread else "")
 
 
 def _character(character: str) -> str:
-    if character == "\0":  # keeps two hyphens from joining into a dash
-        return "{}"
     if character in _SYMBOLS or character.isascii():
         return _SYMBOLS.get(character, character)
     letter, *marks = list(unicodedata.normalize("NFD", character))

@@ -1,6 +1,7 @@
 """The sentences that go with the tables: what they rest on, what to beware of, and what to do next."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from seldlab.ablation.report import commands
@@ -23,7 +24,11 @@ def counted(number: int, noun: str) -> str:
 
 def basis(findings: Findings) -> str:
     study = findings.study
-    corpus = "the generated demo corpus" if findings.is_demo else study.config.dataset.name
+    corpus, folder = study.config.dataset.name, Path(study.config.data or "").name
+    if findings.is_demo:
+        corpus = "the generated demo corpus"
+    elif folder.casefold() != corpus.casefold():  # a subset or a stand-in has the dataset's name too
+        corpus += f" (folder {folder})"
     folds = f"folds {', '.join(study.folds)} pooled" if len(study.folds) > 1 else f"fold {next(iter(study.folds))}"
     seeds = "one seed" if len(study.seeds) == 1 else f"mean ± standard deviation over {len(study.seeds)} seeds"
     return (

@@ -34,7 +34,7 @@ def heading(metric: str, score: str) -> str:
     plain = SCORE_FORMATS[score][0]
     if metric != JOINT:
         return plain
-    return {"error_rate": "ER 20°", "f_score": "F 20° %", "seld_score": "Joint SELD"}.get(score, plain)
+    return {"error_rate": "ER(20°)", "f_score": "F(20°) %", "seld_score": "Joint SELD"}.get(score, plain)
 
 
 def main_tables(findings: Findings, *, with_published: bool) -> list[Table]:
@@ -97,7 +97,7 @@ def _comparison_table(findings: Findings) -> Table:
     return Table(
         key="comparison",
         title=f"SELD score against {findings.reference.name}",
-        header=["Row", "Parameters", "Runs", "Validation", "Test Δ", "95% interval", "Verdict"],
+        header=["Row", "Parameters", "Runs", "Validation", "Test gap", "95% interval", "Verdict"],
         rows=[cells(row) for row in findings.rows],
         notes=list(filter(None, [notes.method(findings), notes.choice(findings)])),
         left=(0, 6),

@@ -1,6 +1,7 @@
 """Mirroring a report to Weights & Biases, in a process of its own, so that it can neither fail nor hang a command."""
 
 import logging
+import os
 import shutil
 import subprocess
 import sys
@@ -46,6 +47,7 @@ def upload_report(study: Study) -> None:
 
 def _log_report(study: Study) -> None:
     """A study has one W&B run, however often its report is rebuilt."""
+    os.environ["WANDB_DATA_DIR"] = str(study.folder / "wandb")  # where the table waits until it is uploaded
     import wandb
 
     from seldlab.ablation.report.records import flat_rows
@@ -55,7 +57,8 @@ def _log_report(study: Study) -> None:
     write_json(study.folder / "wandb.json", stored)
     shutil.rmtree(study.folder / "wandb", ignore_errors=True)  # an offline run that this one replaces
     name, rows = report_run_name(study), flat_rows(results)
-    remote = start_wandb(study.config.wandb, study.folder, id=stored["id"], name=name, group=name, job_type="report")
+    details = {"id": stored["id"], "name": name, "group": name, "job_type": "report"}
+    remote = start_wandb(study.config.wandb, study.folder, raises=True, **details)
     logged = {TABLE_KEY: wandb.Table(columns=list(rows[0]), data=[list(row.values()) for row in rows])}
     examples = [wandb.Image(path, caption=path.stem) for path in sorted((study.folder / FIGURES_FOLDER).glob("*.png"))]
     remote.log(logged | ({EXAMPLES_KEY: examples} if examples else {}))

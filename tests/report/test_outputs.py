@@ -1,0 +1,181 @@
+import base64
+import csv
+import html
+import json
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from seldlab.ablation.report import publish
+from seldlab.ablation.report.plain import markdown_text
+from seldlab.text import printable
+from tests.report.studies import edit_result, run_of, write_study
+from tests.support import seldlab
+
+AWKWARD = ["a_b & <c> 50%", "=1+1", "$x^$ \\input{y}", "[*a*]|#~--", "_ρ é 中 \x1b[2J\nz"]
+TEXT_FILES = ["results.csv", "results.md", "results.json", "results.tex", "report.html"]
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory):
+    """A demo with awkward names, an incomplete row, a silent one, and mixed software."""
+    errors = {name: 0.2 + 0.02 * index for index, name in enumerate(AWKWARD)}
+    settings = {name: {"model.channels": 8 * 2**index} for index, name in enumerate(AWKWARD)}
+    out = tmp_path_factory.mktemp("a b&c")
+    study = write_study(out, errors, seeds=2, settings=settings, description="<script>$ 100%</script>")
+    run_of(study, AWKWARD[2]).result_file.unlink()
+    run = run_of(study, AWKWARD[3])
+    edit_result(
+        run, silent=True, provenance=run.result()["provenance"] | {"precision": "bf16", "versions": {"seldlab": "9"}}
+    )
+    run.history_file.write_text("epoch\nnonsense\n")
+    return study, publish(study)
+
+
+@pytest.mark.parametrize("name", ["terminal", *TEXT_FILES])
+def test_every_format_carries_every_caveat(awkward, name):
+    study, table = awkward
+    text = table if name == "terminal" else (study.folder / name).read_text()
+    caveats = ["Demo:", "40 test recordings", "Incomplete:", "Silent,", "Mixed precisions", "Mixed seldlab versions"]
+    for part in text.split(r"\begin{table*}")[name == "results.tex" :]:  # a float may be pasted alone
+        assert [caveat for caveat in caveats if caveat not in part] == []
+
+
+def test_names_stay_text_in_the_terminal_and_in_csv(awkward):
+    study, table = awkward
+    assert all(printable(name) in table for name in AWKWARD)
+    assert "\x1b" not in table
+    rows = list(csv.DictReader((study.folder / "results.csv").read_text().splitlines()))
+    assert [row["name"] for row in rows[:2]] == ["a_b & <c> 50%", "'=1+1"]
+    stored = json.loads((study.folder / "results.json").read_text())["rows"]
+    assert [row["name"] for row in stored] == AWKWARD
+    assert float(rows[1]["joint_f_score"]) == stored[1]["joint_metrics"]["f_score"]
+
+
+def test_names_stay_text_in_markdown_tables(awkward):
+    rendered = MarkdownIt().enable("table").render((awkward[0].folder / "results.md").read_text())
+    first_cells = [html.unescape(cell) for cell in re.findall(r"<tr>\n<td[^>]*>([^<]*)</td>", rendered)]
+    assert [re.sub(r" \((incomplete|silent)\)", "", cell) for cell in first_cells[:5]] == [*map(printable, AWKWARD)]
+
+
+@given(st.text("a1 .)-+=*_`[]()<>&#;!\\|~", min_size=1).filter(str.strip))
+def test_any_text_is_one_plain_paragraph_in_markdown(text):
+    rendered = MarkdownIt().enable("strikethrough").render(markdown_text(text))
+    assert rendered == f"<p>{html.escape(text.strip(), quote=False)}</p>\n"
+
+
+def test_the_page_is_self_contained_and_its_figures_show_names_as_text(awkward):
+    folder = awkward[0].folder
+    page = (folder / "report.html").read_text()
+    assert "a_b &amp; &lt;c&gt; 50%" in page
+    assert not re.search(r"<script|<c>|<link|href=|src=\"(?!data:)", page)
+    pictures = [ElementTree.fromstring(base64.b64decode(svg)) for svg in re.findall(r'base64,([^"]+)', page)]
+    texts = set(pictures[0].itertext())
+    assert {"=1+1", f"{AWKWARD[2]} (incomplete)", "Demo: generated corpus"} <= texts
+    pdfs = sorted((folder / "figures").glob("*.pdf"))
+    assert [pdf.stem for pdf in pdfs] == ["axis_model_channels", "classes", "cost", "curves", "differences", "parts"]
+    assert len(pictures) == len(pdfs)
+    assert not any(b"/Type3" in pdf.read_bytes() for pdf in pdfs)
+
+
+@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext")
+def test_latex_compiles_with_booktabs_alone_and_fits_the_page(awkward, tmp_path):
+    shutil.copy(awkward[0].folder / "results.tex", tmp_path)
+    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{results}\end{document}"
+    (tmp_path / "paper.tex").write_text(document)
+    ended = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True)
+    assert ended.returncode == 0, ended.stdout
+    assert b"in alignment" not in ended.stdout  # how TeX reports a table that is too wide
+    text = subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=tmp_path, text=True)
+    assert all(part in text for part in ("& <c> 50%", "=1+1", r"\input{y}", "[*a*]|#", "[U+4E2D]"))
+
+
+def test_an_unchanged_report_is_printed_again_without_heavy_imports_or_writes(awkward):
+    study, table = awkward
+    before = {path: path.stat().st_mtime_ns for path in study.folder.rglob("[!.]*")}
+    command = [sys.executable, "-X", "importtime", "-m", "seldlab", "report", "--grid", "grid", "--out", study.out]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert ended.stdout == table + "\n"
+    assert not re.findall(r"\| +(torch|matplotlib|scipy|wandb|jinja2)$", ended.stderr, re.MULTILINE)
+    assert before == {path: path.stat().st_mtime_ns for path in study.folder.rglob("[!.]*")}
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_new_result_a_lost_file_or_a_damaged_receipt_rebuilds(tmp_path):
+    study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=1)
+    result = run_of(study, "b").result_file
+    result.rename(tmp_path / "aside")
+    assert "incomplete" in publish(study)
+    (tmp_path / "aside").rename(result)
+    table = publish(study)
+    assert "incomplete" not in table
+    (study.folder / "results.tex").unlink()
+    assert publish(study) == table
+    assert (study.folder / "results.tex").exists()
+    (study.folder / ".report.json").write_text("{")
+    assert publish(study) == table
+
+
+def test_a_study_with_no_finished_run_has_a_report_without_stale_figures(tmp_path):
+    study = write_study(tmp_path, {"only": 0.2}, seeds=1, folds="1", recordings=1)
+    publish(study)
+    assert (study.folder / "figures/cost.pdf").exists()
+    shutil.rmtree(tmp_path / "runs")
+    assert "only (0 of 1 run)" in publish(study)
+    assert json.loads((study.folder / "results.json").read_text())["rows"][0]["metrics"] is None
+    assert list((study.folder / "figures").iterdir()) == []
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_published_figures_need_all_of_the_real_labels(tmp_path, reference_data, corpus):
+    data = tmp_path / "data"
+    labels = shutil.copytree(reference_data / "tau2019_labels/metadata_dev", data / "metadata_dev")
+    shutil.copytree(corpus / "foa_dev", data / "foa_dev")
+    names = {fold: sorted(path.stem for path in labels.glob(f"split{fold}_*")) for fold in "1234"}
+
+    def study(folder, names):
+        return write_study(tmp_path / folder, {"a": 0.2}, seeds=1, names=names, dataset="tau2019", data=data)
+
+    one = labels / f"{names['2'][0]}.csv"
+    header, *rows = one.read_text().splitlines()
+    one.write_text("\r\n".join([header, *reversed(rows)]))
+    complete = study("complete", names)
+    assert "Published on the real recordings" in publish(complete)
+    assert "Published" not in publish(study("three folds", {fold: names[fold] for fold in "123"}))
+    one.write_text("\n".join([header, *rows[1:]]))
+    assert "Published" not in publish(study("edited", names))
+    shutil.rmtree(data)
+    assert "Kong et al." in publish(replace(complete, description="rebuilt without the data"))
+
+
+@pytest.mark.parametrize("command", ["report", "dashboard"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "Name one study"),
+        (["x", "--grid", "y"], "Name one study"),
+        (["x"], "not a study"),
+        (["--grid", "y"], "no study"),
+    ],
+)
+def test_a_wrong_study_gets_one_message(tmp_path, command, arguments, message):
+    outcome = seldlab(command, *arguments, "--out", tmp_path)
+    assert (outcome.status, outcome.stdout, outcome.stderr.count("\n")) == (2, "", 1)
+    assert message in outcome.stderr
+
+
+@pytest.mark.parametrize("content", ["{", '{"format_version": 1}'])
+def test_a_damaged_result_is_named(tmp_path, content):
+    study = write_study(tmp_path, {"a": 0.2}, seeds=1)
+    run_of(study, "a").result_file.write_text(content)
+    outcome = seldlab("report", study.folder)
+    assert outcome.status == 2
+    assert str(run_of(study, "a").result_file) in outcome.stderr
