@@ -1,6 +1,7 @@
 """A run's identity, folder and state."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from filelock import FileLock, Timeout
 
 from seldlab.config.loading import dump_config
+from seldlab.config.plugins import portable
 from seldlab.config.schema import Config
 from seldlab.files import digest, read_json, slug, write_json, write_text
 
@@ -19,7 +21,7 @@ State = Literal["done", "running", "failed", "stopped", "waiting"]
 
 def experiment_id(config: Config) -> str:
     """Shared by the folds and seeds of one row: every setting that can change a result, and no other."""
-    settings = asdict(config)
+    settings = portable(asdict(config))
     for key in ("data", "recipe", "fold", "seed", "wandb", "slurm"):
         del settings[key]
     for key in ("name", "folds", "groups", "audio_folders", "label_folders"):  # the data's fingerprint covers these
@@ -41,6 +43,14 @@ class Run:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    @property
+    def id(self) -> str:
+        return self.name.rpartition("-")[2]
+
+    @property
+    def out(self) -> Path:
+        return self.folder.parent.parent
 
     @property
     def config_file(self) -> Path:
@@ -104,7 +114,7 @@ class Run:
                 return False
         except Timeout:
             return True
-        except PermissionError:  # someone else's folder, which we may read but not lock
+        except OSError:  # someone else's folder, or a read-only disk: we may read but not lock
             return False
 
     @property
@@ -130,10 +140,8 @@ class Run:
         return (read_json(self.failure_file) or {}).get("cause")
 
     def record_failure(self, cause: str) -> None:
-        try:
+        with suppress(OSError):  # the cause may be a full disk, and is printed as well
             write_json(self.failure_file, {"cause": cause})
-        except OSError:  # the cause may be a full disk, and has been printed already
-            return
 
 
 def stored_runs(out: Path) -> list[Run]:
@@ -142,10 +150,22 @@ def stored_runs(out: Path) -> list[Run]:
 
 def locate_runs(out: Path, cells: Sequence[tuple[Config, str]]) -> list[Run]:
     """The run of each config and data fingerprint. One that exists under another model's name is reused."""
-    existing = {run.name.rpartition("-")[2]: run for run in stored_runs(out)}
     runs = []
     for config, fingerprint in cells:
         run_id = digest([experiment_id(config), config.fold, config.seed, fingerprint])
-        name = f"{slug(config.model.name)}-{slug(config.fold)}-{config.seed}-{run_id}"
-        runs.append(existing.get(run_id, Run(out / "runs" / name)))
-    return runs
+        runs.append(Run(out / "runs" / f"{slug(config.model.name)}-{slug(config.fold)}-{config.seed}-{run_id}"))
+    return _prefer_stored(out, runs)
+
+
+def reserve_runs(out: Path, runs: Sequence[Run]) -> list[Run]:
+    """Make the runs' folders. Launchers that know one run by different model names agree here on the first."""
+    with FileLock(out / "runs" / ".lock"):
+        reserved = _prefer_stored(out, runs)
+        for run in reserved:
+            run.folder.mkdir(exist_ok=True)
+    return reserved
+
+
+def _prefer_stored(out: Path, runs: Sequence[Run]) -> list[Run]:
+    stored = {run.id: run for run in stored_runs(out)}
+    return [stored.get(run.id, run) for run in runs]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seldlab.config.schema import WandbConfig
+from seldlab.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -15,11 +16,30 @@ def is_logged_in() -> bool:
     """Makes no request."""
     import wandb
 
-    return bool(wandb.login(prompt=False, verify=False))
+    try:
+        return bool(wandb.login(prompt=False, verify=False))
+    except wandb.errors.AuthenticationError as error:
+        raise InputError(f"W&B cannot use your key ({error}). Correct it, or run `wandb login --relogin`.") from None
 
 
-def start_wandb(settings: WandbConfig, folder: Path, **details: Any) -> Any:
-    """Online if that is wanted and works, otherwise offline in `folder`. `details` go to `wandb.init`."""
+def require_login() -> None:
+    """For a launcher, which logs nothing itself."""
+    import wandb
+
+    try:
+        if not is_logged_in():
+            raise InputError(
+                "wandb.mode is online, but you are not logged in. Run `wandb login`, or use wandb.mode=offline."
+            )
+    finally:
+        wandb.teardown()  # logging in starts a helper process, which runs and SLURM jobs would inherit
+
+
+def start_wandb(settings: WandbConfig, folder: Path, *, raises: bool = False, **details: Any) -> Any:
+    """Online if that is wanted and works, otherwise offline in `folder`. `details` go to `wandb.init`.
+
+    With `raises`, the run's `finish` raises TimeoutError if the server did not take everything.
+    """
     import wandb
 
     mode: Any = settings.mode
@@ -27,14 +47,18 @@ def start_wandb(settings: WandbConfig, folder: Path, **details: Any) -> Any:
         mode = os.environ.get("WANDB_MODE") or wandb.setup().settings.mode
 
     def start(mode: Any) -> Any:
-        limits = {"init_timeout": settings.timeout_seconds, "finish_timeout": settings.timeout_seconds}
+        # Offline there is no server to give up on, and a busy machine must not cost the log.
+        limits: dict[str, Any] = {}
+        if mode == "online":
+            seconds = settings.timeout_seconds
+            limits = {"init_timeout": seconds, "finish_timeout": seconds, "finish_timeout_raises": raises}
         return wandb.init(
             mode=mode,
             dir=folder,
             project=settings.project,
             entity=settings.entity,
             resume="allow",
-            settings=wandb.Settings(console="off", silent=True, **limits),  # type: ignore[arg-type]
+            settings=wandb.Settings(console="off", silent=True, **limits),
             **details,
         )
 
@@ -43,7 +67,7 @@ def start_wandb(settings: WandbConfig, folder: Path, **details: Any) -> Any:
             if is_logged_in():
                 return start("online")
         except Exception as error:
-            log.warning("W&B is not reachable, so this run is logged offline: %s", error)
+            log.warning("W&B cannot be used online, so this run is logged offline: %s", error)
             wandb.teardown()
     return start("disabled" if mode == "disabled" else "offline")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from seldlab.errors import InputError, listing
 
-# Left over from a surrounding job, these would make Lightning join that job's ranks.
-_RANK_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "RANK", "LOCAL_RANK", "NODE_RANK", "GROUP_RANK", "WORLD_SIZE")
+# Left over from a surrounding job, these would make a run join that job's ranks, or its W&B helper.
+_NOT_INHERITED = ("MASTER_ADDR", "MASTER_PORT", "RANK", "LOCAL_RANK", "NODE_RANK", "WORLD_SIZE", "WANDB_SERVICE")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Slot:
     threads: int  # per rank
 
     def environment(self) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if name not in _RANK_VARIABLES}
+        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(self.threads))
         return inherited | threads | {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)}
 
@@ -31,11 +31,15 @@ def visible_gpus() -> list[str]:
     return [name.strip() for name in names.split(",")][:count] if names else [str(index) for index in range(count)]
 
 
+def means_cpu(devices: str | None) -> bool:
+    return (devices or "").strip().lower() == "cpu"
+
+
 def choose_gpus(devices: str | None, visible: Sequence[str]) -> list[int]:
     """`--devices` as positions among the visible GPUs, which is how torch numbers them."""
     if devices is None:
         return list(range(len(visible)))
-    if devices.strip().lower() == "cpu":
+    if means_cpu(devices):
         return []
     chosen = [word.strip() for word in devices.split(",")]
     if not set(chosen) <= set(map(str, range(len(visible)))) or len(set(chosen)) < len(chosen):
@@ -50,7 +54,8 @@ def make_slots(gpus: Sequence[str], devices_per_run: int, runs_per_device: int) 
     """Ordered so that every GPU has one run before any has two."""
     if len(gpus) % devices_per_run:
         raise InputError(
-            f"{len(gpus)} GPUs cannot be split into runs of {devices_per_run}. Change --devices-per-run or --devices."
+            f"--devices-per-run {devices_per_run} does not divide the number of GPUs, which is {len(gpus)}. "
+            "Change it, or choose GPUs with --devices."
         )
     groups = [tuple(gpus[first : first + devices_per_run]) for first in range(0, len(gpus), devices_per_run)] or [()]
     threads = max(1, _cores() // (len(groups) * runs_per_device * devices_per_run))
@@ -58,6 +63,7 @@ def make_slots(gpus: Sequence[str], devices_per_run: int, runs_per_device: int) 
 
 
 def _cores() -> int:
-    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-        return int(limit)
+    for name in ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK"):
+        if (limit := os.environ.get(name, "")).isdecimal():
+            return int(limit)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -3,11 +3,12 @@
 import itertools
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seldlab.config.documents import find_document, read_document
+from seldlab.config.documents import find_document, read_document, shipped
 from seldlab.config.loading import flatten
 from seldlab.errors import InputError, suggestion
 
@@ -25,7 +26,7 @@ class Grid:
     rows: dict[str, dict[str, Any]]  # each row's settings, with dotted keys
 
 
-def load_grid(name: str) -> Grid:
+def load_grid(name: str, *, on_demo: bool = False) -> Grid:
     path = find_document("grid", name)
     document = {key.lower(): value for key, value in read_document(path).items() if value is not None}
     if isinstance(document.get("reference"), int | float):
@@ -39,7 +40,8 @@ def load_grid(name: str) -> Grid:
     reference = document.get("reference", next(iter(rows)))
     if reference not in rows:
         raise InputError(f"{path}: the reference {reference} is not a row. {suggestion(reference, rows)}")
-    recipe = _beside(path, document["recipe"]) if "recipe" in document else None
+    # The shipped grids name recipes for real data, which would take the demo hours.
+    recipe = None if on_demo and path in shipped("grid").values() else _beside(path, document.get("recipe"))
     return Grid(path.stem, path, document.get("description", ""), recipe, reference, rows)
 
 
@@ -62,7 +64,7 @@ def _expand(document: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
         name = ", ".join(filter(None, [row_name, *(f"{labels[key]}={_text(point[key])}" for key in point)]))
         if name in rows:
             raise InputError(f"{path} has the row {name} twice. Remove the repeated value.")
-        settings = flatten(document.get("base", {})) | flatten(row or {}) | point
+        settings = flatten(document.get("base", {})) | flatten(row or {}) | flatten(point)
         for key in ("seed", "fold", "data"):
             if key in settings:
                 raise InputError(f"{path}: all rows share their {key}. Set it on the command line; see --help.")
@@ -72,9 +74,8 @@ def _expand(document: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
 
 def _beside(grid: Path, value: Any) -> Any:
     """Files that a grid names are looked for beside it first."""
-    if isinstance(value, str) and value.endswith((".yaml", ".yml")) and (grid.parent / value).is_file():
-        return str(grid.parent / value)
-    return value
+    file = re.fullmatch(r"(.+\.ya?ml)|(.+\.py):\w+", value) if isinstance(value, str) else None
+    return str(grid.parent / value) if file and (grid.parent / (file[1] or file[2])).is_file() else value
 
 
 def _text(value: Any) -> str:

@@ -13,7 +13,6 @@ from seldlab.ablation.plan import Job
 from seldlab.ablation.process import RunProcess
 
 POLL_SECONDS = 0.1
-GRACE_SECONDS = 2
 
 
 @dataclass
@@ -35,7 +34,7 @@ class LocalQueue:
         try:
             while self.waiting or self.active:
                 for index in range(len(self.slots)):
-                    if index in self.active and self.active[index].process.is_over:
+                    if index in self.active and self.active[index].process.is_over():
                         self._finish(self.active.pop(index))
                     if index not in self.active:
                         self._start_next(index)
@@ -48,6 +47,7 @@ class LocalQueue:
         for job in list(self.waiting):
             try:
                 if not self._try_to_start(job, index):
+                    self.monitor.is_elsewhere(job)
                     continue
             except OSError as error:
                 self.monitor.ended(job, f"It could not start: {error}")
@@ -83,10 +83,7 @@ class LocalQueue:
 
     def _stop_all(self) -> None:
         for active in self.active.values():
-            active.process.ask_to_stop()
-        deadline = time.monotonic() + GRACE_SECONDS
-        while time.monotonic() < deadline and not all(active.process.is_over for active in self.active.values()):
-            time.sleep(POLL_SECONDS)
+            active.process.kill()
         for active in self.active.values():
             active.process.end()
             active.claim.release()

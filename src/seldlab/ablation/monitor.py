@@ -42,6 +42,7 @@ class Monitor:
         self._overall = self._display.add_task("All runs", total=total, detail=f"0/{total}")
         self._bars: dict[str, TaskID] = {}
         self._epochs: dict[str, int] = {}
+        self._elsewhere: set[Job] = set()
         self._refreshed = 0.0
 
     def __enter__(self) -> Self:
@@ -55,6 +56,11 @@ class Monitor:
     def started(self, job: Job, gpus: Sequence[str]) -> None:
         if self._display.disable:
             log.info("%s: started on %s", job.label, f"GPU {','.join(gpus)}" if gpus else "the CPU")
+
+    def is_elsewhere(self, job: Job) -> None:
+        if job not in self._elsewhere:
+            self._elsewhere.add(job)
+            log.info("%s: another process is training it", job.label)
 
     def ended(self, job: Job, cause: str | None) -> None:
         self.finished += 1

@@ -1,9 +1,8 @@
 """From a grid to its runs, with every config and all data checked before anything trains."""
 
-import json
-import shlex
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from seldlab.ablation.grid import Grid
@@ -16,17 +15,20 @@ from seldlab.data.fingerprint import fingerprint
 from seldlab.errors import InputError
 from seldlab.files import digest
 from seldlab.runs import Run, experiment_id, locate_runs
+from seldlab.text import printable
 
 MAX_RUNS = 20_000
+_SHARED_BY_ROWS = ("dataset.classes", "dataset.metric", "train.ranks")
 
 
 @dataclass(frozen=True)
 class FoldData:
     fingerprint: str
     recordings: dict[str, int]  # per role
+    tested: str  # identifies the test recordings by name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     row: str
     config: Config
@@ -35,11 +37,17 @@ class Job:
 
     @property
     def label(self) -> str:
-        return f"{self.row}, fold {self.config.fold}, seed {self.config.seed}"
+        return printable(f"{self.row}, fold {self.config.fold}, seed {self.config.seed}")
 
 
-def compose_rows(grid: Grid, options: Layer, overrides: Layer) -> dict[str, Config]:
-    rows = {name: _compose_row(grid, name, options, overrides) for name in grid.rows}
+def row_layers(grid: Grid, row: str, given: Sequence[Layer]) -> list[Layer]:
+    """`given` are the command line's settings."""
+    default = Layer(str(grid.path), {"recipe": grid.recipe} if grid.recipe else {})
+    return [default, Layer(f"{grid.path}, row {row}", grid.rows[row]), *given]
+
+
+def compose_rows(grid: Grid, given: Sequence[Layer]) -> dict[str, Config]:
+    rows = {name: _compose_row(grid, name, given) for name in grid.rows}
     first_with: dict[str, str] = {}
     for name, config in rows.items():
         if (first := first_with.setdefault(experiment_id(config), name)) != name:
@@ -47,6 +55,12 @@ def compose_rows(grid: Grid, options: Layer, overrides: Layer) -> dict[str, Conf
                 f"{grid.path}: the rows {first} and {name} build the same experiment. "
                 "Remove one, or the setting on the command line that overrides their difference."
             )
+        for key in _SHARED_BY_ROWS:
+            if attrgetter(key)(config) != attrgetter(key)(rows[grid.reference]):
+                raise InputError(
+                    f"{grid.path}: the rows {grid.reference} and {name} differ in {key}, which a grid's rows "
+                    "must share. Make a grid for each value."
+                )
     return rows
 
 
@@ -55,30 +69,40 @@ def plan_grid(rows: dict[str, Config], folds: Sequence[str] | None, seeds: Seque
     if folds is None:
         first = next(iter(rows.values()))
         folds = first.dataset.default_folds if first.data else [first.fold]  # the demo is meant to be quick
+    if "eval" in folds and len(folds) > 1:
+        raise InputError("A table pools its folds, and eval is reported by itself. Run --folds eval separately.")
     if len(rows) * len(folds) * len(seeds) > MAX_RUNS:
         raise InputError(f"This grid has more than the limit of {MAX_RUNS:,} runs. Use fewer rows, folds or seeds.")
     cells = [
         (name, replace(config, fold=fold, seed=seed))
         for seed in seeds
-        for fold in folds
+        for fold in sorted(folds)
         for name, config in rows.items()
     ]
-    return plan_jobs(cells, out)
+    jobs = plan_jobs(cells, out)
+    first_in: dict[str, Job] = {}
+    for job in jobs:
+        if (other := first_in.setdefault(job.config.fold, job)).data.tested != job.data.tested:
+            raise InputError(
+                f"The rows {other.row} and {job.row} would be tested on different recordings in fold "
+                f"{job.config.fold}, so their scores cannot be compared. Give both the same test recordings."
+            )
+    return jobs
 
 
 def plan_jobs(cells: Sequence[tuple[str, Config]], out: Path) -> list[Job]:
-    corpora: dict[str, Corpus] = {}
-    folds: dict[tuple[str, str], FoldData] = {}
+    corpora: dict[tuple[str | None, str], Corpus] = {}
+    folds: dict[tuple[Corpus, str], FoldData] = {}
     data = []
     for _, config in cells:
         check_config(config)
-        key = digest([config.data, asdict(config.dataset)])
+        key = config.data, repr(config.dataset)
         if key not in corpora:
             corpora[key] = Corpus(data_folder(config), config.dataset)
             _keep_out_of(corpora[key].folder, out)
-        if (key, config.fold) not in folds:
-            folds[key, config.fold] = _fold_data(corpora[key], config.fold)
-        data.append(folds[key, config.fold])
+        if (corpora[key], config.fold) not in folds:
+            folds[corpora[key], config.fold] = _fold_data(corpora[key], config.fold)
+        data.append(folds[corpora[key], config.fold])
     runs = locate_runs(out, [(config, fold.fingerprint) for (_, config), fold in zip(cells, data, strict=True)])
     return [Job(row, config, fold, run) for (row, config), fold, run in zip(cells, data, runs, strict=True)]
 
@@ -87,52 +111,52 @@ def count_parameters(jobs: Sequence[Job]) -> dict[str, int]:
     """Per row. Builds every row that has no finished run, which also shows that it can be built."""
     finished = {job.row: job.run for job in jobs if job.run.is_done}
     counts = {row: result["parameters"] for row, run in finished.items() if (result := run.result())}
+    built: dict[str, int] = {}  # rows that differ only in how they train share a network
     for job in jobs:
         if job.row not in counts:
-            from seldlab import system  # a finished grid does without torch
-
-            counts[job.row] = system.count_parameters(job.config)
+            config = job.config
+            network = repr((config.dataset, config.features, config.model, config.loss, config.train.frames))
+            if network not in built:
+                built[network] = _build(job)
+            counts[job.row] = built[network]
     return counts
 
 
-def train_command(job: Job, grid: Grid, options: Layer, overrides: Layer, out: Path) -> str:
-    """A command that trains this one run."""
-    settings = {
-        key: value for layer in _layers(grid, job.row, options, overrides) for key, value in layer.settings.items()
-    }
-    settings |= {"fold": job.config.fold, "seed": job.config.seed, "data": job.config.data}
-    words = ["seldlab", "train", "--out", str(out)]
-    for key in ("data", "dataset", "recipe", "model", "fold"):
-        if (value := settings.pop(key, None)) is not None:
-            words += [f"--{key}", str(value)]
-    return shlex.join([*words, *(f"{key}={_as_yaml(value)}" for key, value in settings.items())])
+def _build(job: Job) -> int:
+    from seldlab import inspection  # a finished grid does without torch
 
-
-def _as_yaml(value: object) -> str:
-    return value if isinstance(value, str) and "_" in value and value.isidentifier() else json.dumps(value)
-
-
-def _layers(grid: Grid, row: str, options: Layer, overrides: Layer) -> list[Layer]:
-    default = Layer(str(grid.path), {"recipe": grid.recipe} if grid.recipe else {})
-    return [default, Layer(f"{grid.path}, row {row}", grid.rows[row]), options, overrides]
-
-
-def _compose_row(grid: Grid, row: str, options: Layer, overrides: Layer) -> Config:
     try:
-        return compose(_layers(grid, row, options, overrides))
+        return inspection.count_parameters(job.config)
     except InputError as error:
-        is_rows_fault = any(str(error).startswith((key, f"There is no {key}")) for key in grid.rows[row])
-        raise InputError(f"{grid.path}, row {row}: {error}" if is_rows_fault else str(error)) from None
+        raise InputError(f"{job.row}: {error}") from None
+
+
+def _compose_row(grid: Grid, row: str, given: Sequence[Layer]) -> Config:
+    default, own, *_ = layers = row_layers(grid, row, given)
+    try:
+        return compose(layers)
+    except InputError as error:
+        message = str(error)
+    # The row is named, unless the message names it already or the fault is there without it.
+    try:
+        compose([default, *given])
+    except InputError as error:
+        if str(error) == message:
+            raise
+    raise InputError(message if message.startswith(own.source) else f"{own.source}: {message}")
 
 
 def _fold_data(corpus: Corpus, fold: str) -> FoldData:
     splits = corpus.splits(fold)._asdict()
-    checksums = [fingerprint(corpus.folder, recordings) for recordings in splits.values()]
-    return FoldData(digest(checksums), {role: len(recordings) for role, recordings in splits.items()})
+    return FoldData(
+        digest([fingerprint(corpus.folder, recordings) for recordings in splits.values()]),
+        {role: len(recordings) for role, recordings in splits.items()},
+        digest([recording.name for recording in splits["test"]]),
+    )
 
 
 def _keep_out_of(data: Path, out: Path) -> None:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give --out a folder.")
+    if not (existing := next(path for path in (out, *out.absolute().parents) if path.exists())).is_dir():
+        raise InputError(f"{existing} is a file. Give --out a folder.")
     if out.resolve().is_relative_to(data):
         raise InputError(f"The output folder {out} lies inside the data folder {data}. Choose another with --out.")

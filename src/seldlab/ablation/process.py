@@ -1,31 +1,39 @@
 """One run's process, with its ranks and workers, as a group that never outlives its launcher."""
 
+import math
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 from seldlab.ablation.devices import Slot
 from seldlab.runs import Run
 
 CAUSE_PREFIX = "Run failed: "
-_LIFELINE = "SELDLAB_LIFELINE"
+MEMORY_REMEDY = "Lower train.batch_size or --runs-per-device, or raise slurm.memory."
+EXIT_SECONDS = 2  # for a process to leave by itself, once its run is done or has failed
+OUTPUT_SECONDS = 5  # for W&B's helper, which is outside the group, to notice and let go of the pipe
+_ASSIGNED = "SELDLAB_ASSIGNED_RUN"
 
 
 class RunProcess:
     def __init__(self, run: Run, slot: Slot) -> None:
         self.run = run
-        self._causes: list[str] = []
+        self._cause: str | None = None
+        self._last_line = ""
+        self._deadline = math.inf
         devices = ",".join(map(str, range(len(slot.gpus)))) or "cpu"
-        arguments = ["--config", str(run.config_file), "--out", str(run.folder.parent.parent), "--devices", devices]
+        arguments = [f"--config={run.config_file}", f"--out={run.out}", f"--devices={devices}"]
         log = run.log_file.open("ab", buffering=0)
         self.process = subprocess.Popen(
-            # -P: a stray seldlab.py or random.py in the working folder must not shadow a library.
-            [sys.executable, "-P", "-u", "-m", "seldlab", "train", "--in-process", *arguments],
-            env=slot.environment() | {_LIFELINE: "1", "PYTHONSAFEPATH": "1"},
+            [sys.executable, "-u", "-m", "seldlab", "train", "--in-process", *arguments],
+            # A stray seldlab.py or random.py in the working folder must not shadow a library.
+            env=slot.environment() | {_ASSIGNED: str(run.folder), "PYTHONSAFEPATH": "1"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -34,34 +42,33 @@ class RunProcess:
         self._copier = threading.Thread(target=self._copy_output, args=(log,), daemon=True)
         self._copier.start()
 
-    @property
     def is_over(self) -> bool:
-        """When one rank has failed, the others may wait for it forever."""
-        return self.process.poll() is not None or bool(self._causes)
+        """A process may never exit: ranks wait for one that has failed, and W&B for a server that is down."""
+        if self._cause or self.run.is_done:
+            self._deadline = min(self._deadline, time.monotonic() + EXIT_SECONDS)
+        return self.process.poll() is not None or time.monotonic() > self._deadline
 
-    def ask_to_stop(self) -> None:
-        self._signal(signal.SIGTERM)
+    def kill(self) -> None:
+        """There is nothing to save first: a run survives a kill at any moment."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
 
     def end(self) -> str | None:
         """Kill what is left of the group. Returns why the run has no result, or None if it has one."""
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(timeout=1 if self._causes else 0)
-        self._signal(signal.SIGKILL)
+        self.kill()
         status = self.process.wait()
         if self.process.stdin:
             self.process.stdin.close()
-        self._copier.join(timeout=0.5)  # W&B's helper process may hold the pipe a little longer
-        if self.run.is_done:  # the exit status proves nothing: Lightning exits with 0 on SIGTERM
+        self._copier.join(OUTPUT_SECONDS)
+        if self.run.is_done:
             return None
-        if self._causes:
-            return self._causes[0]
+        if self._cause:
+            return self._cause
         if status == -signal.SIGKILL:
-            return "It was killed, most often for lack of memory. Lower train.batch_size or --runs-per-device."
-        return f"It ended on {signal.strsignal(-status)}." if status < 0 else f"It ended early, with status {status}."
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
+            return f"It was killed, most often for lack of memory. {MEMORY_REMEDY}"
+        if status < 0:
+            return f"It ended on signal {-status} ({signal.strsignal(-status)})."
+        return f"It ended early, with status {status}. Its last output: {self._last_line[:400] or 'none'}"
 
     def _copy_output(self, log: IO[bytes]) -> None:
         """Output passes through the launcher, so that it learns the cause even when the disk is full."""
@@ -70,8 +77,15 @@ class RunProcess:
             for line in self.process.stdout:
                 with suppress(OSError):
                     log.write(line)
-                if line.startswith(CAUSE_PREFIX.encode()):
-                    self._causes.append(line.decode(errors="replace").removeprefix(CAUSE_PREFIX).strip())
+                self._last_line = line.decode(errors="replace").strip() or self._last_line
+                # Another rank's output may precede it on the line.
+                self._cause = self._cause or self._last_line.partition(CAUSE_PREFIX)[2] or None
+
+
+def assigned_run() -> Run | None:
+    """The run that a launcher started this process for."""
+    folder = os.environ.get(_ASSIGNED)
+    return Run(Path(folder)) if folder else None
 
 
 def die_with_launcher() -> None:
@@ -81,5 +95,4 @@ def die_with_launcher() -> None:
         os.read(sys.stdin.fileno(), 1)
         os.killpg(0, signal.SIGKILL)
 
-    if os.environ.get(_LIFELINE):
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import re
 import shutil
 import subprocess
@@ -16,12 +17,14 @@ from seldlab.ablation.devices import make_slots, visible_gpus
 from seldlab.ablation.local import LocalQueue
 from seldlab.ablation.monitor import Monitor
 from seldlab.ablation.plan import Job
+from seldlab.config.schema import SlurmConfig
 from seldlab.errors import InputError, RunError
 from seldlab.files import read_json, write_json
 from seldlab.runs import Run
 
 POLL_SECONDS = 1
 QUEUE_POLL_SECONDS = 15  # schedulers dislike being asked often
+JOB_NAME = "seldlab"
 MAX_ARRAY_SIZE = 1000  # SLURM's default limit
 WARNING_SECONDS = 30  # before the time limit; nothing needs saving, so this only covers the requeueing
 
@@ -47,8 +50,17 @@ class _TrainOne:
         return DelayedSubmission(self, *arguments)
 
 
-def check_slurm(time_limit: str) -> None:
-    minutes(time_limit)
+def check_slurm(every: Sequence[SlurmConfig], out: Path) -> None:
+    """These values are written into a shell script, where a line break would end a comment."""
+    for settings in every:
+        minutes(settings.time)
+        for key in ("partition", "account"):
+            if not re.fullmatch(r"[\w.,:@+-]*", getattr(settings, key) or ""):
+                raise InputError(f"slurm.{key} is {getattr(settings, key)!r}. Give a name without spaces or quotes.")
+        if not re.fullmatch(r"\d+([KMGT]B?)?", settings.memory or "0", re.IGNORECASE):
+            raise InputError(f"slurm.memory is {settings.memory!r}. Give a size as for sbatch, such as 32G.")
+    if re.search(r"[%\\'\n\r]", str(out.resolve())):
+        raise InputError(f"SLURM cannot log into {str(out.resolve())!r}. Give --out a path without % \\ ' or breaks.")
     if not (shutil.which("sbatch") and shutil.which("squeue")):
         raise InputError("--slurm needs sbatch and squeue. Run this on a cluster's login node, or leave --slurm out.")
 
@@ -65,9 +77,10 @@ def minutes(time_limit: str) -> int:
 
 def queued_jobs() -> dict[str, str]:
     """The state of each job that SLURM still holds. Asks squeue, since many clusters keep no accounts for sacct."""
-    answer = subprocess.run(
-        ["squeue", "--noheader", "--all", "--array", "--format=%i %T"], capture_output=True, text=True
-    )
+    command = ["squeue", "--noheader", "--all", "--array", f"--name={JOB_NAME}", "--format=%i %T"]
+    # A user's defaults, such as SQUEUE_STATES=R, would hide jobs, which would then be submitted twice.
+    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    answer = subprocess.run(command, env=unfiltered, capture_output=True, text=True)
     if answer.returncode:
         raise RunError(f"squeue failed: {answer.stderr.strip()}. Repeat the command when SLURM answers again.")
     return dict(line.split() for line in answer.stdout.splitlines())
@@ -77,15 +90,20 @@ def job_id(run: Run) -> str | None:
     return (read_json(run.slurm_file) or {}).get("job")
 
 
-def submit(jobs: Sequence[Job], out: Path, *, on_gpu: bool) -> None:
+def submit(jobs: Sequence[Job], *, on_gpu: bool) -> None:
     """Submit the runs that are neither done nor in the queue."""
-    with FileLock(out / "slurm" / ".lock"):
+    folder = jobs[0].run.out.resolve() / "slurm"
+    with FileLock(folder / ".lock"):
         queued = queued_jobs()
-        new = [job for job in jobs if job_id(job.run) not in queued and not job.run.is_done]
-        if len(new) < len(jobs):
-            log.info("%d runs are in SLURM's queue already.", len(jobs) - len(new))
-        for first in range(0, len(new), MAX_ARRAY_SIZE):
-            _submit_array(new[first : first + MAX_ARRAY_SIZE], out, on_gpu)
+        alike: dict[str, list[Job]] = {}  # a row may ask for more time or memory
+        for job in jobs:
+            if job_id(job.run) not in queued and not job.run.is_done:
+                alike.setdefault(repr(job.config.slurm), []).append(job)
+        if already := len(jobs) - sum(map(len, alike.values())):
+            log.info("In SLURM's queue already: %d of the runs.", already)
+        for new in alike.values():
+            for first in range(0, len(new), MAX_ARRAY_SIZE):
+                _submit_array(new[first : first + MAX_ARRAY_SIZE], folder, on_gpu)
 
 
 def wait_for(jobs: Sequence[Job], monitor: Monitor) -> None:
@@ -108,19 +126,20 @@ def wait_for(jobs: Sequence[Job], monitor: Monitor) -> None:
 
 
 def _cause(run: Run) -> str:
-    logs = run.folder.parent.parent / "slurm"
-    cause = run.failure() or f"SLURM job {job_id(run)} was cancelled or killed; its own log is in {logs}."
+    cause = run.failure() or (
+        f"SLURM job {job_id(run)} was cancelled, killed or requeued too often; its own log is in {run.out / 'slurm'}."
+    )
     run.record_failure(cause)
     return cause
 
 
-def _submit_array(jobs: Sequence[Job], out: Path, on_gpu: bool) -> None:
+def _submit_array(jobs: Sequence[Job], folder: Path, on_gpu: bool) -> None:
     import submitit
 
     settings, ranks = jobs[0].config.slurm, jobs[0].config.train.ranks
-    executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=settings.max_requeues)
+    executor = submitit.SlurmExecutor(folder, max_num_timeout=settings.max_requeues)
     executor.update_parameters(
-        job_name="seldlab",
+        job_name=JOB_NAME,
         partition=settings.partition,
         account=settings.account,
         time=minutes(settings.time),
@@ -131,16 +150,21 @@ def _submit_array(jobs: Sequence[Job], out: Path, on_gpu: bool) -> None:
         array_parallelism=settings.parallelism,
         signal_delay_s=WARNING_SECONDS,
         stderr_to_stdout=True,
+        srun_args=[f"--cpus-per-task={settings.cpus * ranks}"],  # SLURM 22.05 and 23.02 do not pass it on to srun
         setup=["export PYTHONSAFEPATH=1"],
         additional_parameters={"requeue": True},
     )
     for job in jobs:
         job.run.failure_file.unlink(missing_ok=True)
+    wanted = {name: value for name, value in os.environ.items() if name.startswith(("SBATCH_", "SLURM_CONF"))}
     try:
-        submitted = executor.map_array(_TrainOne(), jobs, [on_gpu] * len(jobs))
+        with submitit.helpers.clean_env():  # inside an allocation, its memory and binding would apply to the jobs
+            os.environ.update(wanted)
+            submitted = executor.map_array(_TrainOne(), jobs, [on_gpu] * len(jobs))
     except submitit.core.utils.FailedJobError as error:
         reason = str(error).strip().splitlines()[0]
-        raise InputError(f"SLURM refused the jobs: {reason}. Check the slurm.* settings and --devices.") from None
+        remedy = "Check the slurm.* settings; on a cluster without GPUs, add --devices cpu."
+        raise InputError(f"SLURM refused the jobs: {reason}. {remedy}") from None
     for job, handle in zip(jobs, submitted, strict=True):
         write_json(job.run.slurm_file, {"job": handle.job_id})
     log.info("Submitted %d runs as SLURM job %s.", len(jobs), submitted[0].job_id.partition("_")[0])

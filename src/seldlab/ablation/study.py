@@ -8,12 +8,12 @@ from typing import Any
 from filelock import FileLock
 
 from seldlab.ablation.grid import Grid
-from seldlab.ablation.plan import Job, plan_jobs
+from seldlab.ablation.plan import Job
 from seldlab.config.loading import config_from_dict
 from seldlab.config.schema import Config
 from seldlab.errors import InputError
 from seldlab.files import digest, read_json, slug, write_json
-from seldlab.runs import Run, experiment_id, experiment_name
+from seldlab.runs import Run, experiment_id, experiment_name, locate_runs
 
 STUDY_FILE = "study.json"
 
@@ -80,7 +80,8 @@ def record_study(
     configs = {job.row: job.config for job in jobs}
     experiments = {name: experiment_id(config) for name, config in configs.items()}
     folds = {job.config.fold: job.data for job in jobs if job.row == grid.reference}
-    setup = digest({fold: data.fingerprint for fold, data in folds.items()})
+    # Of every row, since rows may read different audio, such as FOA and MIC.
+    setup = digest(sorted({(job.config.fold, job.data.fingerprint) for job in jobs}))
     parent, config = out / _folder_name(grid.name), configs[grid.reference]
     with FileLock(parent / ".lock"):
         stored = [open_study(file.parent) for file in sorted(parent.glob(f"*/{STUDY_FILE}"))]
@@ -110,29 +111,29 @@ def record_study(
 
 
 def _earlier_jobs(earlier: Study | None, jobs: Sequence[Job], out: Path) -> list[Job]:
-    """Seeds that were not asked for this time stay in the table, if any of their runs has finished."""
+    """Seeds that were not asked for this time stay in the table, if any of their runs is done or was submitted."""
     if earlier is None:
         return []
-    finished = {
+    begun = {
         seed
         for row in earlier.rows
         for seed, runs in earlier.runs(row).items()
-        if any(r.is_done for r in runs.values())
+        if any(run.is_done or run.slurm_file.exists() for run in runs.values())
     }
     one_seed = [job for job in jobs if job.config.seed == jobs[0].config.seed]
-    kept = finished - {job.config.seed for job in jobs}
-    return plan_jobs([(job.row, replace(job.config, seed=seed)) for seed in kept for job in one_seed], out)
+    kept = [
+        replace(job, config=replace(job.config, seed=seed))
+        for seed in begun - {job.config.seed for job in jobs}
+        for job in one_seed
+    ]
+    runs = locate_runs(out, [(job.config, job.data.fingerprint) for job in kept])
+    return [replace(job, run=run) for job, run in zip(kept, runs, strict=True)]
 
 
 def _new_folder(parent: Path, config: Config, identity: object) -> Path:
     """A study that has gained rows keeps the name that its first rows gave it, so a name may be taken."""
-    while (
-        (folder := parent / f"{slug(config.dataset.name)}-{slug(config.recipe)}-{digest(identity)[:8]}")
-        .joinpath(STUDY_FILE)
-        .exists()
-    ):
-        identity = digest(identity)
-    return folder
+    folder = parent / f"{slug(config.dataset.name)}-{slug(config.recipe)}-{digest(identity)[:8]}"
+    return _new_folder(parent, config, digest(identity)) if (folder / STUDY_FILE).exists() else folder
 
 
 def _folder_name(grid: str) -> str:

@@ -1,8 +1,10 @@
 """The `seldlab` command: arguments and printing. Each command imports its work when it runs."""
 
+import errno
 import logging
 import signal
 import sys
+from contextlib import suppress
 
 import typer
 
@@ -26,7 +28,8 @@ class _Stderr(logging.Handler):
     """Looks stderr up for each message, since progress bars replace it while they show."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # a closed terminal or a full disk must not end a launcher and its runs
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -38,6 +41,11 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="seldlab")
-    except (InputError, RunError, OSError) as error:
+    except (InputError, RunError) as error:
         log.error("Error: %s", error)
-        sys.exit(2 if isinstance(error, InputError | PermissionError | NotADirectoryError) else 1)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "Free some space and repeat the command." if is_full else "Check the path and its permissions."
+        log.error("Error: %s", f"{error.filename}: {error.strerror}. {remedy}" if error.filename else error)
+        sys.exit(2 if error.filename and not is_full else 1)

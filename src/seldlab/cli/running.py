@@ -1,7 +1,7 @@
 """The commands that train: ablate, train and status."""
 
 import logging
-import traceback
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +24,7 @@ from seldlab.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from seldlab.ablation.plan import Job
+    from seldlab.config.loading import Layer
     from seldlab.config.schema import Config
 
 app = typer.Typer()
@@ -32,7 +33,13 @@ log = logging.getLogger(__name__)
 
 @app.command()
 def ablate(
-    grid: Annotated[str, Option(metavar="NAME|FILE", help="components, se_ratio, glu, or your own YAML file.")],
+    grid: Annotated[
+        str,
+        Option(
+            metavar="NAME|FILE",
+            help="components, se_ratio, glu, comparison, features, heads, augmentation, or your own YAML file.",
+        ),
+    ],
     overrides: Overrides = None,
     data: Data = None,
     dataset: Dataset = None,
@@ -40,7 +47,9 @@ def ablate(
     folds: Annotated[
         str | None, Option(metavar="1,2,..|eval", help="Default: all but eval; fold 1 of the demo.")
     ] = None,
-    seeds: Annotated[str, Option(metavar="0,1,..", help="Three or more tell real gaps from noise.")] = "0",
+    seeds: Annotated[
+        str | None, Option(metavar="0,1,..", help="Default: 0. Three or more tell real gaps from noise.")
+    ] = None,
     out: Out = DEFAULT_OUT,
     devices: Devices = None,
     devices_per_run: DevicesPerRun = None,
@@ -50,42 +59,37 @@ def ablate(
 ) -> None:
     """Train a grid of models and print its table. Repeating the command resumes it."""
     from seldlab.ablation import plan
+    from seldlab.ablation.commands import dry_run_table
     from seldlab.ablation.grid import load_grid
     from seldlab.ablation.launch import prepare_launch
     from seldlab.ablation.report import publish
     from seldlab.ablation.study import record_study
     from seldlab.config.loading import options_layer, parse_overrides
-    from seldlab.text import aligned
 
     settings = [*(overrides or []), *_ranks(devices_per_run)]
-    options, changes = options_layer(data=data, dataset=dataset, recipe=recipe), parse_overrides(settings)
-    if "seed" in changes.settings:
-        seeds = str(changes.settings["seed"]) if seeds == "0" else _refuse_both("seed")
-    if "fold" in changes.settings:
-        folds = str(changes.settings["fold"]) if folds is None else _refuse_both("fold")
-    chosen = load_grid(grid)
-    rows = plan.compose_rows(chosen, options, changes)
+    given = [options_layer(data=data, dataset=dataset, recipe=recipe), parse_overrides(settings)]
+    seeds, folds = _either("seed", seeds, given[-1]), _either("fold", folds, given[-1])
+    chosen_seeds = parse_seeds("0" if seeds is None else seeds)
+    has_data = any("data" in layer.settings for layer in given) or os.environ.get("SELDLAB_DATA")
+    chosen = load_grid(grid, on_demo=not has_data)
+    rows = plan.compose_rows(chosen, given)
     _announce(rows[chosen.reference])
-    jobs = plan.plan_grid(rows, split_list(folds) if folds is not None else None, parse_seeds(seeds), out)
+    jobs = plan.plan_grid(rows, None if folds is None else split_list(folds), chosen_seeds, out)
     parameters = plan.count_parameters(jobs)
     done = sum(job.run.is_done for job in jobs)
     log.info("Grid %s: %d rows, %d runs, %d done already.", chosen.name, len(rows), len(jobs), done)
     if dry_run:
-        commands = (plan.train_command(job, chosen, options, changes, out) for job in jobs)
-        lines = [
-            [job.row, job.config.fold, str(job.config.seed), f"{parameters[job.row]:,}", job.run.state(), command]
-            for job, command in zip(jobs, commands, strict=True)
-        ]
-        print(aligned([["Row", "Fold", "Seed", "Parameters", "State", "Command"], *lines], left=(0, 4, 5)))
+        print(dry_run_table(chosen, jobs, parameters, given, _flags(out=str(out), devices=devices)))
         return
-    launcher = prepare_launch(jobs, devices, runs_per_device, on_slurm=slurm)
-    flags = {"grid": grid, **options.settings, "out": str(out) if out != DEFAULT_OUT else None, "devices": devices}
-    command = ["seldlab", "ablate", *(word for key, value in flags.items() if value for word in (f"--{key}", value))]
-    command += ["--slurm"] * slurm + [s for s in settings if not s.startswith(("seed=", "fold="))]
-    record_study(chosen, jobs, parameters, command, out)
-    failed = launcher.run(out.resolve())
-    # Recorded again, since another launcher may have finished other seeds meanwhile.
-    print(publish(record_study(chosen, jobs, parameters, command, out)))
+    launcher = prepare_launch(jobs, out, devices, runs_per_device, on_slurm=slurm)
+    flags = _flags(grid=grid, **given[0].settings, out=str(out) if out != DEFAULT_OUT else None, devices=devices)
+    command = ["seldlab", "ablate", *flags, *["--slurm"] * slurm]
+    command += [setting for setting in settings if not setting.startswith(("seed=", "fold="))]
+    study = record_study(chosen, launcher.jobs, parameters, command, out)
+    failed = launcher.run()
+    if done < len(jobs):  # another launcher may have finished other seeds meanwhile
+        study = record_study(chosen, launcher.jobs, parameters, command, out)
+    print(publish(study))
     _conclude(failed, out)
 
 
@@ -106,28 +110,28 @@ def train(
     """Train and test one model on one fold. Repeating the command resumes it."""
     from seldlab.ablation.launch import prepare_launch
     from seldlab.ablation.plan import count_parameters, plan_jobs
+    from seldlab.ablation.process import assigned_run
+    from seldlab.cli.in_process import train_for_launcher, train_here
     from seldlab.config.loading import load_config
-    from seldlab.text import score_table
 
-    settings = [*(overrides or []), *_ranks(devices_per_run)]
-    resolved = load_config(model, recipe, data, settings, dataset=dataset, fold=fold, file=config)
-    _announce(resolved)
-    [job] = plan_jobs([(resolved.model.name, resolved)], out)
-    failed = []
+    def plan() -> "Job":
+        settings = [*(overrides or []), *_ranks(devices_per_run)]
+        resolved = load_config(model, recipe, data, settings, dataset=dataset, fold=fold, file=config)
+        _announce(resolved)
+        return plan_jobs([(resolved.model.name, resolved)], out)[0]
+
+    if in_process and (run := assigned_run()):
+        train_for_launcher(run, plan, devices)
+        return
+    job, failed = plan(), []
+    count_parameters([job])
     if in_process:
-        _train_here(job, devices)
+        train_here(job, devices)
     else:
-        count_parameters([job])
-        failed = prepare_launch([job], devices, 1, on_slurm=False).run(out.resolve())
-    if result := job.run.result():
-        where = "the generated demo corpus" if resolved.data is None else resolved.dataset.name
-        print(f"{job.label}: epoch {result['best_epoch']}, tested on {len(result['recordings'])} recordings of {where}")
-        print(score_table(result["metrics"]))
-        if result["silent"]:
-            print("The model is still silent: it detects nothing. Train it for longer.")
-        log.info("Run folder: %s", job.run.folder)
-    if not in_process:
-        _conclude(failed, out)
+        launcher = prepare_launch([job], out, devices)
+        [job], failed = launcher.jobs, launcher.run()
+    _print_result(job)
+    _conclude(failed, out)
 
 
 @app.command()
@@ -138,34 +142,33 @@ def status(out: Out = DEFAULT_OUT) -> None:
     print(status_table(out))
 
 
-def _train_here(job: "Job", devices: str | None) -> None:
-    from seldlab.ablation.process import CAUSE_PREFIX, die_with_launcher
+def _print_result(job: "Job") -> None:
+    from seldlab.text import score_table
 
-    die_with_launcher()
-    from seldlab.ablation.devices import choose_gpus, visible_gpus
-    from seldlab.training.fit import fit
+    if result := job.run.result():
+        where = "the generated demo corpus" if job.config.data is None else job.config.dataset.name
+        print(f"{job.label}: epoch {result['best_epoch']}, tested on {len(result['recordings'])} recordings of {where}")
+        print(score_table(result["metrics"]))
+        if result["silent"]:
+            print("The model is still silent: it detects nothing. Train it for longer.")
+        log.info("Run folder: %s", job.run.folder)
 
-    gpus, ranks = choose_gpus(devices, visible_gpus()), job.config.train.ranks
-    if 0 < len(gpus) < ranks:
-        raise InputError(f"This run needs {ranks} GPUs, but has {len(gpus)}. Change --devices or --devices-per-run.")
-    try:
-        fit(job.config, job.run, gpus[:ranks])
-    except Exception as error:
-        is_ours = isinstance(error, InputError | RunError)
-        if not is_ours:
-            traceback.print_exc()
-        cause = " ".join((str(error) if is_ours else f"{type(error).__name__}: {error}").split())[:400]
-        job.run.record_failure(cause)
-        log.error("%s%s", CAUSE_PREFIX, cause)
-        raise typer.Exit(1) from None
+
+def _flags(**options: str | None) -> list[str]:
+    return [word for name, value in options.items() if value for word in (f"--{name}", value)]
 
 
 def _ranks(devices_per_run: int | None) -> list[str]:
     return [] if devices_per_run is None else [f"train.ranks={devices_per_run}"]
 
 
-def _refuse_both(key: str) -> str:
-    raise InputError(f"Both --{key}s and {key}= are given. Keep one.")
+def _either(key: str, option: str | None, overrides: "Layer") -> str | None:
+    """`seed=1` and `fold=1` do what --seeds and --folds do."""
+    if key not in overrides.settings:
+        return option
+    if option is not None:
+        raise InputError(f"Both --{key}s and {key}= are given. Keep one.")
+    return str(overrides.settings[key])
 
 
 def _announce(config: "Config") -> None:

@@ -4,6 +4,7 @@ import io
 import logging
 import math
 import shutil
+import signal
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -34,6 +35,15 @@ class AtomicCheckpointIO(TorchCheckpointIO):
         torch.save(checkpoint, content)
         with replacing(Path(path)) as draft:
             draft.write_bytes(content.getbuffer())
+
+
+class DieOnSigterm(Callback):
+    """Lightning's own handler talks to the other ranks in the middle of a step, where it can hang."""
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    on_test_start = on_train_start
 
 
 class Recorder(Callback):

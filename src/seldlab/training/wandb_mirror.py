@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from seldlab.config.schema import Config
@@ -38,6 +39,7 @@ class WandbMirror:
             self.remote = start_wandb(
                 self.config.wandb,
                 self.run.folder,
+                raises=True,
                 id=stored["id"],
                 name=self.run.name,
                 group=experiment_name(self.config),
@@ -65,7 +67,13 @@ class WandbMirror:
                     | {f"best_val_{name}": value for name, value in result["validation"].items()}
                     | {name: result[name] for name in ("parameters", "best_epoch", "train_seconds")}
                 )
-            self.remote.finish(exit_code=0 if result else 1)
+            folder = Path(self.remote.dir).parent
+            try:
+                self.remote.finish(exit_code=0 if result else 1)
+            except TimeoutError:
+                # The folder has the whole log. Under this name it is uploaded with the other offline runs.
+                folder.rename(folder.with_name(f"offline-{folder.name}"))
+                raise
         self.remote = None
 
     @contextmanager
