@@ -1,3 +1,166 @@
-from typer import Typer
+"""The commands that get, check and make datasets."""
 
-app = Typer()
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from seldlab.cli.options import Dataset
+from seldlab.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
+
+    from seldlab.data.checking import Report
+
+app = Typer(help="Download, check or synthesise a dataset.", no_args_is_help=True)
+log = logging.getLogger(__name__)
+
+
+class Convention(StrEnum):
+    ambix = "ambix"
+    n3d = "n3d"
+    fuma = "fuma"
+
+
+class AudioFormat(StrEnum):
+    foa = "foa"
+    mic = "mic"
+
+
+@app.command()
+def download(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the dataset goes.")],
+    formats: Annotated[
+        list[AudioFormat] | None, Option("--format", case_sensitive=False, help="Repeat it for both. Default: foa.")
+    ] = None,
+    evaluation: Annotated[bool, Option("--eval/--no-eval", help="Include the evaluation set.")] = True,
+    mirror: Annotated[str | None, Option(metavar="URL", help="A server with the same paths as Zenodo.")] = None,
+) -> None:
+    """Download and unpack TAU Spatial Sound Events 2019. Repeat the command to resume."""
+    from rich.progress import DownloadColumn, TransferSpeedColumn
+
+    from seldlab.data import download as tau
+
+    log.info("%s\n", tau.LICENCE)
+    if archives := tau.missing_archives(folder, formats or [AudioFormat.foa], evaluation=evaluation):
+        with progress_bars(DownloadColumn(), TransferSpeedColumn()) as bars:
+
+            def meter(name: str) -> Callable[[int, int | None], None]:
+                if bars.disable:
+                    log.info("%s", name)
+                task = bars.add_task(name, total=None)
+                return lambda done, total: bars.update(task, completed=done, total=total)
+
+            tau.download(folder, archives, mirror or tau.ZENODO, meter)
+    print(f"TAU 2019 is ready in {folder}. Next: seldlab data check {folder}")
+
+
+@app.command()
+def check(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The dataset's folder.")],
+    dataset: Dataset = None,
+    audio_format: Annotated[
+        AudioFormat | None, Option("--format", case_sensitive=False, help="Default: the dataset's.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Count a dataset's recordings and events, and list every problem. Exits with 2 if there is one."""
+    from seldlab.config.loading import OWN_DATASET_FILE, load_dataset
+    from seldlab.data.checking import check_corpus
+    from seldlab.data.corpus import Corpus
+
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the dataset's folder.")
+    own = folder / OWN_DATASET_FILE
+    described = load_dataset(dataset or (str(own) if own.is_file() else "tau2019"))
+    if audio_format:
+        described.audio_format = "foa" if audio_format == AudioFormat.foa else "mic"
+    corpus = Corpus(folder, described, strict=False)
+    with progress_bars() as bars:
+        task = bars.add_task("Checking", total=len(corpus.audio_paths.keys() | corpus.label_paths.keys()))
+        report = check_corpus(corpus, lambda: bars.advance(task))
+    if as_json:
+        print(json.dumps({"dataset": described.name, "classes": described.classes, **asdict(report)}, indent=2))
+    else:
+        print(f"{described.name} ({described.audio_format}) in {folder}\n\n{_as_text(report, described.classes)}")
+    raise Exit(2 if report.problems else 0)
+
+
+@app.command()
+def synth(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    sounds: Annotated[Path, Option(metavar="DIR", help="Dry sounds as CLASS/*.wav, at least five of each class.")],
+    responses: Annotated[
+        Path | None, Option(metavar="DIR", help="Measured FOA responses as ROOM/*.wav. Default: simulated rooms.")
+    ] = None,
+    convention: Annotated[Convention | None, Option(case_sensitive=False, help="That of the responses.")] = None,
+    scenes: Annotated[int, Option(min=1, max=100_000, metavar="N", help="In each of the five splits.")] = 20,
+    seconds: Annotated[int, Option(min=2, max=600, metavar="N", help="The length of a scene.")] = 60,
+    rate: Annotated[int, Option(metavar="HZ", help="The sample rate.")] = 48_000,
+    overlap: Annotated[int, Option(min=1, max=10, metavar="N", help="The most sources at once.")] = 2,
+    seed: Annotated[int, Option(min=0, metavar="N")] = 0,
+) -> None:
+    """Make spatial scenes from your own dry sounds, in the layout of TAU 2019."""
+    from seldlab.data.own_corpus import synthesize
+    from seldlab.data.synthesis import SPLITS
+
+    with progress_bars() as bars:
+        task = bars.add_task("Rendering", total=len(SPLITS) * scenes)
+        plan = synthesize(
+            folder,
+            sounds,
+            scenes=scenes,
+            seconds=seconds,
+            rate=rate,
+            overlap=overlap,
+            seed=seed,
+            responses=responses,
+            convention=convention,
+            on_scene=lambda: bars.advance(task),
+        )
+    print(f"Wrote {len(SPLITS) * scenes} scenes of {seconds} s with {len(plan.classes)} classes to {folder}.")
+    print(f"Next: seldlab ablate --grid components --data {folder}")
+
+
+def progress_bars(*columns: "ProgressColumn") -> "Progress":
+    """On stderr, and only in a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(
+        *Progress.get_default_columns(),
+        *columns,
+        console=console,
+        transient=not columns,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+
+
+def _as_text(report: "Report", classes: list[str]) -> str:
+    from seldlab.text import aligned, printable
+
+    splits = report.splits.values()
+    counts = [
+        ["", *report.splits],
+        ["Recordings", *(str(split.recordings) for split in splits)],
+        ["Minutes", *(f"{split.seconds / 60:.1f}" for split in splits)],
+        ["Events", *(str(sum(split.events)) for split in splits)],
+        *([f"  {name}", *(str(split.events[label]) for split in splits)] for label, name in enumerate(classes)),
+    ]
+    findings = [
+        "Directions were not compared: that needs FOA audio in which a labelled source sounds alone."
+        if report.direction_error is None
+        else f"Labels lie a median {report.direction_error:.1f}° from the audio's intensity vectors.",
+        *(f"Note: {note}" for note in report.notes),
+        *(f"Problem: {problem}" for problem in report.problems),
+        f"{len(report.problems) or 'No'} problem{'' if len(report.problems) == 1 else 's'} found.",
+    ]
+    return "\n".join([aligned(counts), "", *map(printable, findings)])

@@ -1,17 +1,23 @@
 """A dataset's recordings on disk, and the splits of a fold. Nothing here writes into the data folder."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from seldlab.config.documents import shipped
+from seldlab.config.loading import load_dataset
 from seldlab.config.schema import CHANNELS, DatasetConfig
 from seldlab.data.audio import AUDIO_SUFFIXES, AudioFile, open_audio
 from seldlab.errors import InputError, listing
 from seldlab.events import Frames
 from seldlab.files import visible_files, walk
 from seldlab.formats.labels import read_reference
+
+DOWNLOAD_FOLDER = ".download"  # hidden, so that nothing in it counts as data
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +38,27 @@ class Splits(NamedTuple):
 class Corpus:
     """Pairs audio with labels by name. A recording is opened and checked when first asked for."""
 
-    def __init__(self, folder: Path, dataset: DatasetConfig) -> None:
+    def __init__(self, folder: Path, dataset: DatasetConfig, *, strict: bool = True) -> None:
+        """Unless `strict`, two files of one name are noted in `clashes` instead of refused."""
         self.folder, self.dataset = folder, dataset
-        folders = [path for path in walk(folder) if not path.suffix]
-        self.audio_paths = files_by_name(_named(folders, audio_folders(dataset)), AUDIO_SUFFIXES)
-        self.label_paths = files_by_name(_named(folders, dataset.label_folders), (".csv",))
+        self.clashes: list[str] = []
+        clashes = None if strict else self.clashes
+        self.audio_paths = files_by_name(folders_named(folder, audio_folders(dataset)), AUDIO_SUFFIXES, clashes)
+        self.label_paths = files_by_name(folders_named(folder, dataset.label_folders), (".csv",), clashes)
         self._opened: dict[str, Recording] = {}
+        if not self.audio_paths and (folder / DOWNLOAD_FOLDER).is_dir():
+            raise InputError(f"The download into {folder} has not finished. Repeat `seldlab data download` to resume.")
         if not self.audio_paths:
             raise InputError(
                 f"{folder} holds no {dataset.name} audio. Give the folder that contains {audio_folders(dataset)[0]}/ "
                 f"and {dataset.label_folders[0]}/, or describe another layout with --dataset."
+            )
+        if not matching(self.audio_paths, all_patterns(dataset)):
+            first = next(iter(self.audio_paths))
+            flags = " or ".join(f"--dataset {other.name}" for other in public_datasets() if holds(other, first))
+            raise InputError(
+                f"No fold of {dataset.name} uses the recordings in {folder}, such as {self.audio_paths[first].name}. "
+                + (f"Give {flags}." if flags else "Describe your corpus in a YAML file, and give --dataset FILE.")
             )
 
     def splits(self, fold: str) -> Splits:
@@ -91,25 +108,58 @@ def audio_folders(dataset: DatasetConfig) -> list[str]:
     return [name.replace("{format}", dataset.audio_format) for name in dataset.audio_folders]
 
 
+def all_patterns(dataset: DatasetConfig) -> list[str]:
+    return sorted({pattern for fold in dataset.folds.values() for role in vars(fold).values() for pattern in role})
+
+
+def holds(dataset: DatasetConfig, name: str) -> bool:
+    return bool(matching([recording_name(name)], all_patterns(dataset)))
+
+
+@cache
+def public_datasets() -> list[DatasetConfig]:
+    return [load_dataset(name) for name in shipped("dataset") if name != "demo"]
+
+
+def recording_name(stem: str) -> str:
+    """Equal for files that differ in case, or only in how macOS stores an accent."""
+    return unicodedata.normalize("NFC", stem).lower()
+
+
 def label_frames(audio: AudioFile, dataset: DatasetConfig) -> int:
     return -(-audio.samples * dataset.label_rate // audio.sample_rate)
 
 
 def matching(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
-    return sorted(name for name in names if any(fnmatchcase(name, pattern.lower()) for pattern in patterns))
+    return sorted(name for name in names if any(fnmatchcase(name, recording_name(pattern)) for pattern in patterns))
 
 
-def files_by_name(folders: Iterable[Path], suffixes: tuple[str, ...]) -> dict[str, Path]:
-    """A recording's name is its file's, in lower case and without the suffix."""
+def files_by_name(
+    folders: Iterable[Path], suffixes: tuple[str, ...], clashes: list[str] | None = None
+) -> dict[str, Path]:
+    """By `recording_name`. Two different files of one name are an error, or are noted in `clashes` if it is given."""
     found: dict[str, Path] = {}
     for folder in folders:
         for path in visible_files(folder, suffixes):
-            if (first := found.setdefault(path.stem.lower(), path)) != path and not first.samefile(path):
-                raise InputError(f"{first} and {path} are both the recording {path.stem}. Remove or rename one.")
+            if (first := found.setdefault(recording_name(path.stem), path)) != path and not _is_copy(first, path):
+                clash = f"{first} and {path} are both the recording {path.stem}. Remove or rename one."
+                if clashes is None:
+                    raise InputError(clash)
+                clashes.append(clash)
     return found
 
 
-def _named(paths: Iterable[Path], names: Sequence[str]) -> list[Path]:
+def folders_named(root: Path, names: Sequence[str]) -> list[Path]:
     """At any depth: the evaluation audio unpacks five folders down."""
-    wanted = {name.lower() for name in names}
-    return [path for path in paths if path.name.lower() in wanted and path.is_dir()]
+    return sorted(path for path in walk(root) if is_named(path, names) and path.is_dir())
+
+
+def is_named(folder: Path, names: Sequence[str]) -> bool:
+    """A name may have several parts, such as `audio/foa`."""
+    return any(f"/{folder.as_posix().lower()}".endswith(f"/{name.lower().strip('/')}") for name in names)
+
+
+def _is_copy(first: Path, second: Path) -> bool:
+    """People copy the evaluation audio out of its deep folder and keep both. The first megabyte tells."""
+    with first.open("rb") as one, second.open("rb") as other:
+        return first.stat().st_size == second.stat().st_size and one.read(2**20) == other.read(2**20)

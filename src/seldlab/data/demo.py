@@ -5,14 +5,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-import soundfile
 from filelock import FileLock
 
 from seldlab.config.documents import find_document
 from seldlab.config.loading import OWN_DATASET_FILE, load_dataset
 from seldlab.config.schema import Config
 from seldlab.files import cache_folder, write_text
-from seldlab.formats.labels import write_events
 
 VERSION = 1  # raise this when the generator changes
 SCENES_PER_SPLIT = 20
@@ -40,20 +38,13 @@ def data_folder(config: Config) -> Path:
 def _generate(folder: Path) -> None:
     # SciPy's signal package takes half a second to import, which a finished grid should not pay.
     from seldlab.data.demo_sounds import procedural_sound
-    from seldlab.data.synthesis import SimulatedRoom, Sound, render_scene
+    from seldlab.data.synthesis import SPLITS, Plan, Sound, simulated_rooms, write_split
 
     dataset = load_dataset("demo")
-    rate, seconds = dataset.sample_rate, dataset.scored_seconds or 0
-    rooms = [SimulatedRoom(rate, 0.15 + 0.05 * room, 14 - 2 * room) for room in range(5)]
-    for split in range(5):
-        rng, part = np.random.default_rng(split), "dev" if split else "eval"
+    plan = Plan(dataset.classes, SCENES_PER_SPLIT, dataset.scored_seconds or 0, dataset.sample_rate, overlap=2)
+    for split in SPLITS:
+        rng = np.random.default_rng(split)
         kinds = [*enumerate(dataset.classes)] * SOUNDS_PER_CLASS
-        sounds = [Sound(label, procedural_sound(name, rate, rng)) for label, name in kinds]
-        (folder / f"foa_{part}").mkdir(parents=True, exist_ok=True)
-        for number in range(SCENES_PER_SPLIT):
-            room, overlap = number * len(rooms) // SCENES_PER_SPLIT, 1 + number % 2
-            scene, events = render_scene(sounds, rooms[room], seconds=seconds, rate=rate, overlap=overlap, rng=rng)
-            name = f"split{split}_ir{room}_ov{overlap}_{number + 1}"
-            soundfile.write(folder / f"foa_{part}/{name}.wav", scene, rate, "PCM_16", format="WAVEX")
-            write_events(folder / f"metadata_{part}/{name}.csv", events, dataset.classes)
+        sounds = [Sound(label, procedural_sound(name, plan.rate, rng)) for label, name in kinds]
+        list(write_split(folder, split, sounds, simulated_rooms(plan.rate), plan, rng))
     write_text(folder / OWN_DATASET_FILE, find_document("dataset", "demo").read_text(encoding="utf-8"))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import butter, sosfilt
 
-from seldlab.data.synthesis import Samples
+from seldlab.data.audio import Samples
 from seldlab.geometry import Floats
 
 Source = Callable[[Floats, float, int, np.random.Generator], Floats]  # times, frequency, sample rate

@@ -1,28 +1,39 @@
 """Spatial scenes: dry sounds placed in time and direction, in a room, over noise. Audio is FOA in ACN/N3D."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import soundfile
 from scipy.signal import lfilter, oaconvolve
 
+from seldlab.data.audio import Samples
 from seldlab.events import Event
+from seldlab.formats.labels import write_events
 from seldlab.geometry import GRID_MAX_ELEVATION, GRID_STEP, to_vectors
 
-Samples = NDArray[np.float32]
 # A room gives a response (sample, channel) for a source at an azimuth and elevation.
 Room = Callable[[float, float, np.random.Generator], Samples]
 
 GAP_SECONDS = (0.2, 1.5)
 GAIN_DB = 6
 SNR_DB = 30
+SPLITS = range(5)
 
 
 class Sound(NamedTuple):
     label: int
     samples: Samples
+
+
+class Plan(NamedTuple):
+    classes: Sequence[str]
+    scenes: int  # in each split
+    seconds: int
+    rate: int
+    overlap: int  # the most sources at once; scenes take turns from 1 up to it
 
 
 def plane_wave(azimuth: float, elevation: float) -> Samples:
@@ -68,6 +79,27 @@ def render_scene(
             start += len(dry) + round(rng.uniform(*GAP_SECONDS) * rate)
     scene += _background(len(scene), rng) * np.float32(10 ** (-SNR_DB / 20))
     return scene * (0.5 / np.abs(scene).max()), sorted(events, key=lambda event: event.onset)
+
+
+def write_split(
+    folder: Path, split: int, sounds: Sequence[Sound], rooms: Sequence[Room], plan: Plan, rng: np.random.Generator
+) -> Iterator[str]:
+    """Writes scenes in the layout of TAU 2019, where split 0 is the evaluation set, and yields each one's name."""
+    part = "dev" if split else "eval"
+    (folder / f"foa_{part}").mkdir(parents=True, exist_ok=True)
+    for number in range(plan.scenes):
+        room, overlap = number * len(rooms) // plan.scenes, 1 + number % plan.overlap
+        scene, events = render_scene(
+            sounds, rooms[room], seconds=plan.seconds, rate=plan.rate, overlap=overlap, rng=rng
+        )
+        name = f"split{split}_ir{room}_ov{overlap}_{number + 1}"
+        soundfile.write(folder / f"foa_{part}/{name}.wav", scene, plan.rate, "PCM_16", format="WAVEX")
+        write_events(folder / f"metadata_{part}/{name}.csv", events, plan.classes)
+        yield name
+
+
+def simulated_rooms(rate: int) -> list[SimulatedRoom]:
+    return [SimulatedRoom(rate, 0.15 + 0.05 * room, 14 - 2 * room) for room in range(5)]
 
 
 def _pick(sounds: Sequence[Sound], rng: np.random.Generator) -> Sound:

@@ -1,7 +1,7 @@
 """TAU 2019's event lists, and the frame lists of DCASE references and submissions."""
 
-import csv
-import io
+import math
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,16 @@ from seldlab.config.schema import DatasetConfig
 from seldlab.errors import InputError, listing, suggestion
 from seldlab.events import Event, Frames, rank_in_group
 from seldlab.files import write_text
-from seldlab.formats.table import MAX_ROWS, RowError, Table, read_table
+from seldlab.formats.table import MAX_ROWS, Check, RowError, Table, as_text, read_table, write_table
 from seldlab.geometry import Floats, to_angles, wrap_azimuth
 
 MAX_SECONDS = 86_400
 MAX_FRAME = 10_000_000
 MAX_SOURCES_PER_FRAME = 500
+MAX_OVERHANG_SECONDS = 5  # a recording may stop during its last event
 
 _COLUMNS = {
-    "class": "soundeventrecording class classindex classid activeclassindex label eventlabel event",
+    "class": "soundeventrecording class classindex classid activeclassindex label eventlabel event classname",
     "start_time": "starttime start onset",
     "end_time": "endtime end offset",
     "frame": "frame frameindex framenumber",
@@ -33,6 +34,7 @@ _COLUMNS = {
 }
 _SPELLINGS = {spelling: name for name, spellings in _COLUMNS.items() for spelling in spellings.split()}
 _EVENT_HEADER = "sound_event_recording,start_time,end_time,ele,azi"
+_PAST_AUDIO_REMEDY = "Correct the labels, or copy the whole recording again"
 _UNNAMED_COLUMNS = {
     4: "frame class azimuth elevation",
     5: "frame class source azimuth elevation",
@@ -41,53 +43,72 @@ _UNNAMED_COLUMNS = {
 }
 
 
-def read_reference(path: Path, dataset: DatasetConfig) -> Frames:
+def read_reference(path: Path, dataset: DatasetConfig, *, audio_seconds: float = math.inf) -> Frames:
+    """With `audio_seconds`, rows that lie past the end of the audio are refused."""
     if dataset.labels == "frames":
-        return read_frames(path, len(dataset.classes), reference=True)
-    events = read_events(path, dataset.classes)
-    if sum(event.offset - event.onset for event in events) * dataset.label_rate > MAX_ROWS:
+        return read_frames(path, len(dataset.classes), reference=True, audio_frames=audio_seconds * dataset.label_rate)
+    events = read_events(path, dataset.classes, audio_seconds=audio_seconds)
+    if sum((event.offset - event.onset) * dataset.label_rate + 1 for event in events) > MAX_ROWS:
         raise InputError(f"{path}: the events cover more than {MAX_ROWS:,} frames. Times must be in seconds.")
-    return Frames.from_events(events, dataset.label_rate)
+    frames = Frames.from_events(events, dataset.label_rate)
+    if np.bincount(frames.frame).max(initial=0) > MAX_SOURCES_PER_FRAME:
+        raise InputError(f"{path}: more than {MAX_SOURCES_PER_FRAME} events sound at once. Give one recording a file.")
+    return frames
 
 
-def read_events(path: Path, classes: Sequence[str]) -> list[Event]:
+def read_events(path: Path, classes: Sequence[str], *, audio_seconds: float = math.inf) -> list[Event]:
     table = read_table(path, _SPELLINGS)
     if not table.lines:
         return []
-    if table.header is None:
+    if table.header is None or ("frame" in table.header and "start_time" not in table.header):
         raise InputError(
-            f"{path} has no header, so azimuth and elevation cannot be told apart. Add one such as {_EVENT_HEADER}; "
-            "or, if these are labels per frame, choose a dataset that has them with --dataset."
+            f"{path} has no header like {_EVENT_HEADER}. If it lists events, add one, since azimuth and elevation "
+            "cannot be told apart without it. For labels per frame, name their dataset, such as --dataset starss22."
         )
     columns = _positions(table, table.header, ["class", "start_time", "end_time", "azimuth", "elevation"])
-    class_column = columns.pop("class")
-    onset, offset, azimuth, elevation = table.numbers(columns).values()
-    indices = {name.casefold(): index for index, name in enumerate(classes)}
-    names = [row[class_column] if class_column < len(row) else "" for row in table.cells]
-    unknown = [name for name in dict.fromkeys(names) if name.casefold() not in indices][:20]
+    numbers = table.numbers({name: column for name, column in columns.items() if name != "class"})
+    onset, offset, azimuth, elevation = numbers.values()
+    indices = {class_key(form): index for index, name in enumerate(classes) for form in (as_text(name), name)}
+    names = np.array([row[columns["class"]] if columns["class"] < len(row) else "" for row in table.cells], object)
+    unknown = [name for name in dict.fromkeys(names[~np.isnan(onset)]) if class_key(name) not in indices][:20]
+    past_audio = (onset >= audio_seconds) | (offset > audio_seconds + MAX_OVERHANG_SECONDS)
     table.refuse(
-        *((np.array(names) == name, f"unknown class {name!r}. {suggestion(name, classes)}") for name in unknown),
+        *table.unreadable(numbers),
+        *((names == name, f"unknown class {name!r}. {suggestion(name, classes)}") for name in unknown),
         ((onset < 0) | (offset < onset), "an event must start at 0 s or later and end after its start"),
         (offset > MAX_SECONDS, f"the event ends past the limit of {MAX_SECONDS:,} s. Give times in seconds"),
+        (past_audio & (offset <= MAX_SECONDS), f"the audio ends at {audio_seconds:.2f} s. {_PAST_AUDIO_REMEDY}"),
         *_angle_checks(azimuth, elevation),
     )
-    labels = [indices[name.casefold()] for name in names]
+    labels = [indices[class_key(name)] for name in names]
     return list(map(Event, labels, onset.tolist(), offset.tolist(), wrap_azimuth(azimuth).tolist(), elevation.tolist()))
 
 
-def read_frames(path: Path, class_count: int, *, reference: bool = False) -> Frames:
+def read_frames(path: Path, class_count: int, *, reference: bool = False, audio_frames: float = math.inf) -> Frames:
     table = read_table(path, _SPELLINGS)
     if not table.lines:
         return Frames.from_events([], 1)
     header = table.header or _implied_header(table, reference)
+    if "start_time" in header and "frame" not in header:
+        remedy = "Name its dataset, such as --dataset tau2019" if reference else "Predict with --format dcase"
+        raise InputError(f"{path} lists events, where one row per frame is needed. {remedy}.")
     direction = ["x", "y", "z"] if "x" in header and "azimuth" not in header else ["azimuth", "elevation"]
-    frame, label, *coordinates = table.numbers(_positions(table, header, ["frame", "class", *direction])).values()
+    numbers = table.numbers(_positions(table, header, ["frame", "class", *direction]))
+    frame, label, *coordinates = numbers.values()
     azimuth, elevation = coordinates if len(coordinates) == 2 else _angles_of(table, np.stack(coordinates, axis=-1))
+    past_audio = (frame > audio_frames + 1) & (frame <= MAX_FRAME)
+    past_audio[1:] &= ~past_audio[:-1]  # one message for a run of such rows
     table.refuse(
-        (~_is_index(frame, MAX_FRAME + 1), f"the frame must be a whole number from 0 to {MAX_FRAME:,}"),
-        (~_is_index(label, class_count), f"the class must be a whole number from 0 to {class_count - 1}"),
+        *table.unreadable(numbers),
+        (
+            _is_no_index(frame, MAX_FRAME + 1),
+            f"the frame must be a whole number from 0 to {MAX_FRAME}, in plain digits",
+        ),
+        (past_audio, f"the audio ends at frame {audio_frames:.0f}. {_PAST_AUDIO_REMEDY}"),
+        (_is_no_index(label, class_count), f"the class must be a whole number from 0 to {class_count - 1}"),
         *_angle_checks(azimuth, elevation),
     )
+    _refuse_lost_column(table, azimuth)
     # A file with negative azimuths too is no 0-360 file: its overshoots stay, for the 2019 scorer to clip.
     if azimuth.min() >= 0 and azimuth.max() > 180:
         azimuth = wrap_azimuth(azimuth)
@@ -97,11 +118,14 @@ def read_frames(path: Path, class_count: int, *, reference: bool = False) -> Fra
     return frames
 
 
+def class_key(name: str) -> str:
+    """Equal for names that differ in case, or only in how macOS stores an accent."""
+    return unicodedata.normalize("NFKC", name).casefold().strip()
+
+
 def write_events(path: Path, events: Sequence[Event], classes: Sequence[str]) -> None:
-    text = io.StringIO()
-    rows = ((classes[e.label], e.onset, e.offset, f"{e.elevation:g}", f"{e.azimuth:g}") for e in events)
-    csv.writer(text, lineterminator="\n").writerows([_EVENT_HEADER.split(","), *rows])
-    write_text(path, text.getvalue())
+    rows = [(classes[e.label], e.onset, e.offset, _short(e.elevation), _short(e.azimuth)) for e in events]
+    write_table(path, [_EVENT_HEADER.split(","), *rows])
 
 
 def write_frames(path: Path, frames: Frames, metric: str) -> None:
@@ -142,11 +166,23 @@ def _angles_of(table: Table, vectors: Floats) -> tuple[Floats, Floats]:
     return to_angles(vectors)
 
 
-def _is_index(values: Floats, count: int) -> NDArray[np.bool_]:
-    return (values >= 0) & (values < count) & (values == np.floor(values))
+def _refuse_lost_column(table: Table, azimuth: Floats) -> None:
+    """An empty last column may be a stray separator. If it is a lost value, source ids or x pass for azimuths."""
+    ends_empty = table.lines[0].rstrip(' "').endswith(table.separator)
+    if table.header is None and table.width < 6 and ends_empty and np.abs(azimuth).max() < 10:
+        problem = "the last column is empty, so the others are ambiguous. Fill or remove it, or add a header"
+        raise RowError([f"{table.locate(0)}: {problem}."])
 
 
-def _angle_checks(azimuth: Floats, elevation: Floats) -> list[tuple[NDArray[np.bool_], str]]:
+def _short(value: float) -> float:
+    return int(value) if value == int(value) else value
+
+
+def _is_no_index(values: Floats, count: int) -> NDArray[np.bool_]:
+    return (values < 0) | (values >= count) | (values > np.floor(values))
+
+
+def _angle_checks(azimuth: Floats, elevation: Floats) -> list[Check]:
     return [
         (np.abs(azimuth) > 360, "the azimuth must be in degrees, from -180 to 180 or from 0 to 360"),
         (np.abs(elevation) > 90, "the elevation must be from -90 to 90 degrees. Check that it is not the azimuth"),

@@ -1,17 +1,20 @@
 """Delimited text as programs, spreadsheets and people save it."""
 
 import csv
+import io
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seldlab.errors import InputError, listing
-from seldlab.files import read_text
+from seldlab.files import read_text, write_text
 from seldlab.geometry import Floats
 
 MAX_BYTES = 200_000_000
@@ -19,6 +22,13 @@ MAX_ROWS = 5_000_000
 MAX_LINE_LENGTH = 10_000
 MAX_LINES_ABOVE_DATA = 100
 SEPARATORS = (";", "\t", "|", ",", " ")  # the comma comes late, because beside the others it is a decimal mark
+MAX_ROWS_PER_PROBLEM = 100
+
+_BLANK = ' \t,;|"`\xa0'
+_COMMENT = "# "  # with the space, since a spreadsheet's #N/A is a fault and no comment
+_UNITS = ("s", "sec", "seconds", "deg", "degrees", "m", "cm")
+
+Check = tuple[NDArray[np.bool_], str]  # the rows that are wrong, and why
 
 
 class RowError(InputError):
@@ -47,23 +57,30 @@ class Table:
         return len(self.header or _split(self.lines[0], self.separator))
 
     def numbers(self, columns: Mapping[str, int]) -> dict[str, Floats]:
+        """NaN where a cell cannot be read; `unreadable` says why."""
         try:  # five times as fast, and all that a program's output needs
             values = np.loadtxt(self.lines, delimiter=self.separator, comments=None, ndmin=2)
             if values.shape[1] == self.width and np.isfinite(values).all():
                 return {name: values[:, column] for name, column in columns.items()}
         except ValueError:
             pass
-        widths = np.array([len(row) for row in self.cells])
-        shortest = max(columns.values()) + 1 if self.header else self.width
-        ragged = (widths < shortest) | (widths > self.width)
-        self.refuse((ragged, f"expected {self.width} values. Complete the row, and write decimals with a point"))
-        found = {name: np.array([_number(row[column]) for row in self.cells]) for name, column in columns.items()}
-        self.refuse(*((~np.isfinite(found[name]), f"{name} is not a number. Correct it") for name in found))
-        return found
+        widths = range(max(columns.values()) + 1 if self.header else self.width, self.width + 1)
+        return {
+            name: np.array([_number(row[column]) if len(row) in widths else np.nan for row in self.cells])
+            for name, column in columns.items()
+        }
 
-    def refuse(self, *checks: tuple[NDArray[np.bool_], str]) -> None:
+    def unreadable(self, numbers: Mapping[str, Floats]) -> list[Check]:
+        missing = {name: np.isnan(values) for name, values in numbers.items()}
+        misshapen = np.all(list(missing.values()), axis=0)
+        return [
+            (misshapen, f"expected a row of {self.width} values. Correct or remove it; write decimals with a point"),
+            *((rows & ~misshapen, f"{name} is not a number. Correct it") for name, rows in missing.items()),
+        ]
+
+    def refuse(self, *checks: Check) -> None:
         """Raise for the rows that each check marks, with its message."""
-        marked = sorted((row, message) for bad, message in checks for row in np.flatnonzero(bad)[:100])
+        marked = sorted((row, text) for bad, text in checks for row in np.flatnonzero(bad)[:MAX_ROWS_PER_PROBLEM])
         if marked:
             raise RowError([f"{self.locate(row)}: {text}{'' if text[-1] in '.?' else '.'}" for row, text in marked])
 
@@ -79,22 +96,59 @@ def read_table(path: Path, spellings: Mapping[str, str]) -> Table:
             f"{path} is past the limit of {MAX_ROWS:,} rows of {MAX_LINE_LENGTH:,} characters. "
             "Check that it is the right file, or split the recording."
         )
-    numbers = [n for n, line in enumerate(every_line, 1) if line.strip(' \t,;|"\xa0') and line[0] != "#"]
-    lines = [every_line[n - 1] for n in numbers]
-    for row, line in enumerate(lines[:MAX_LINES_ABOVE_DATA]):
+    separator, header, first = _find_start(path, every_line, spellings)
+    numbers = [n for n, line in enumerate(every_line[first:], first + 1) if line.strip(_BLANK) and line[:2] != _COMMENT]
+    if header and numbers and _gives_units(every_line[numbers[0] - 1]):
+        del numbers[0]
+    return Table(path, separator, header, [every_line[n - 1] for n in numbers], numbers)
+
+
+def as_text(name: str) -> str:
+    """A cell that a spreadsheet does not take for a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
+def write_table(path: Path, rows: Iterable[Sequence[str | float]]) -> None:
+    text = io.StringIO()
+    cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(cells)
+    write_text(path, text.getvalue())
+
+
+def _find_start(path: Path, lines: list[str], spellings: Mapping[str, str]) -> tuple[str, list[str] | None, int]:
+    """The separator, the header if there is one, and the index of the first line that may hold data."""
+    filled = ((index, line) for index, line in enumerate(lines) if line.strip(_BLANK))
+    titles = []
+    partial_header = None
+    for index, line in islice(filled, MAX_LINES_ABOVE_DATA + 1):
+        is_comment = line.startswith(_COMMENT)  # which may be the header, as numpy.savetxt writes it
         for separator in SEPARATORS:
-            cells = _split(line, separator)
+            cells = _split(line.removeprefix(_COMMENT), separator)
             names = [spellings.get(_plain_name(cell), "") for cell in cells]
-            known = [name for name in names if name]
-            if len(known) >= 3 and (separator != " " or len(known) >= len(names) - 2):
-                if twice := {name for name in known if known.count(name) > 1}:
-                    raise InputError(f"{path}, line {numbers[row]}: two columns give {listing(twice)}. Remove one.")
-                return Table(path, separator, names, lines[row + 1 :], numbers[row + 1 :])
-            if sum(np.isfinite(_number(cell)) for cell in cells) >= (max(3, len(cells) - 1) if separator == " " else 2):
-                return Table(path, separator, None, lines[row:], numbers[row:])
-    if lines:
-        raise InputError(f"{path} holds no table: it starts with {lines[0][:60]!r}. Save it as CSV in UTF-8.")
-    return Table(path, ",", None, [], [])
+            known = sum(map(bool, names))
+            if known >= 3 and (separator != " " or known >= len(names) - 2):
+                _check_header(f"{path}, line {index + 1}", cells, names)
+                return separator, names, index + 1
+            numeric = sum(np.isfinite(_number(cell)) for cell in cells)
+            if not is_comment and numeric >= (max(3, len(cells) - 1) if separator == " " else 2):
+                # Names that are partly unknown are no title: ignoring them could swap two columns.
+                return partial_header or (separator, None, index)
+            if known == 2 and len(names) >= 4 and separator != " " and not is_comment:
+                partial_header = separator, names, index + 1
+        if not is_comment:
+            titles.append(line)
+    if titles or any(filled):
+        start = titles[0] if titles else lines[0]
+        raise InputError(f"{path} holds no table: it starts with {start[:60]!r}. Save it as CSV in UTF-8.")
+    return ",", None, len(lines)
+
+
+def _check_header(where: str, cells: list[str], names: list[str]) -> None:
+    if twice := sorted({name for name in names if name and names.count(name) > 1}):
+        raise InputError(f"{where}: two columns give {listing(twice)}. Remove one.")
+    for cell, name in zip(cells, names, strict=True):
+        if name and re.search(r"[(\[]\s*(ms|milli|min|sample|rad)", cell.lower()):
+            raise InputError(f"{where}: cannot use the unit of {cell!r}. Give times in seconds and angles in degrees.")
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -105,12 +159,17 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _plain_name(cell: str) -> str:
-    """Letters only, without a unit in brackets."""
-    return re.sub(r"[(\[].*|[^a-z]", "", cell.lower())
+    """Without a unit, as in `start (s)` or `azimuth_deg`."""
+    return re.sub(rf"[(\[].*|[ _/]({'|'.join(_UNITS)})$|[^a-z]", "", cell.lower())
+
+
+def _gives_units(line: str) -> bool:
+    return set(re.findall(r"\w+", line.lower())) <= set(_UNITS)
 
 
 def _number(cell: str) -> float:
     try:
-        return float(cell.replace(",", ".").replace("−", "-").removesuffix("°"))
+        value = float(cell.replace(",", ".").replace("−", "-").replace("_", " ").removesuffix("°"))
     except ValueError:
         return np.nan
+    return value if math.isfinite(value) else np.nan

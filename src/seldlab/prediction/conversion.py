@@ -1,0 +1,45 @@
+"""Any recording, as a model needs it: its four channels, convention and sample rate, a stretch at a time."""
+
+from fractions import Fraction
+from functools import lru_cache
+
+import torch
+from torchaudio.transforms import Resample
+
+from seldlab.config.schema import CHANNELS
+from seldlab.data.audio import AudioFile, Samples
+
+ZERO_CROSSINGS = 32  # on each side of the filter's centre
+# A filter has a phase for each output sample of a period. This many cover every pair of usual rates exactly.
+MAX_PHASES = 1280
+
+
+class ConvertedAudio:
+    """Each stretch is resampled with the audio around it, so it equals that part of the whole, resampled at once."""
+
+    def __init__(self, file: AudioFile, rate: int, matrix: Samples | None = None) -> None:
+        self.file, self.rate, self.matrix = file, rate, matrix
+        self.samples = -(-file.samples * rate // file.sample_rate)
+        self.ratio = Fraction(file.sample_rate, rate).limit_denominator(MAX_PHASES)
+
+    def read(self, start: int, length: int) -> Samples:
+        """(sample, channel), with zeros outside the recording."""
+        period_in, period_out = self.ratio.as_integer_ratio()
+        resample = _resampler(period_in, period_out)
+        margin = 0 if self.ratio == 1 else -(-resample.width // period_in)
+        first, last = start // period_out - margin, -(-(start + length) // period_out) + margin  # in periods
+        # From the true rates, so that an odd one, whose ratio is approximated, does not drift.
+        origin = first * period_out * self.file.sample_rate // self.rate
+        source = torch.from_numpy(self._first_order(origin, (last - first) * period_in))
+        stretch = resample(source.T).T[start - first * period_out :][:length].numpy()
+        stretch[: max(-start, 0)] = stretch[max(self.samples - start, 0) :] = 0
+        return stretch
+
+    def _first_order(self, start: int, length: int) -> Samples:
+        channels = self.file.read_floats(start, length)[:, :CHANNELS]
+        return channels if self.matrix is None else channels @ self.matrix
+
+
+@lru_cache(maxsize=4)
+def _resampler(period_in: int, period_out: int) -> Resample:
+    return Resample(period_in, period_out, "sinc_interp_kaiser", ZERO_CROSSINGS)

@@ -1,0 +1,43 @@
+"""What a recording's header or its dataset says about its channels, which the sound itself cannot tell."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from seldlab.config.loading import OWN_DATASET_FILE, load_dataset
+from seldlab.config.schema import Config, DatasetConfig
+from seldlab.data.audio import AudioFile
+from seldlab.data.corpus import audio_folders, holds, is_named, public_datasets
+from seldlab.errors import InputError
+
+
+class Origin(NamedTuple):
+    audio_format: str
+    convention: str | None
+    declared_by: str
+
+
+def find_origin(audio: AudioFile, trained_on: Config) -> Origin | None:
+    if audio.is_b_format:
+        return Origin("foa", "fuma", "its header")
+    path = audio.path.absolute()
+    for dataset in _candidates(audio, trained_on):
+        # The dataset's own format comes first, since its folders need not name one.
+        for form in (dataset, replace(dataset, audio_format="foa"), replace(dataset, audio_format="mic")):
+            if any(is_named(folder, audio_folders(form)) for folder in path.parents):
+                return Origin(form.audio_format, form.convention, f"the dataset {dataset.name}")
+    return None
+
+
+def _candidates(audio: AudioFile, trained_on: Config) -> list[DatasetConfig]:
+    """The datasets that the file may be part of, if it lies in one of their audio folders."""
+    path = audio.path.absolute()
+    for folder in path.parents:
+        if trained_on.data and folder.resolve() == Path(trained_on.data):
+            return [trained_on.dataset]
+        if (file := folder / OWN_DATASET_FILE).is_file():
+            try:
+                return [load_dataset(str(file))]
+            except InputError:  # other programs use that name too
+                return []
+    return [each for each in public_datasets() if each.sample_rate == audio.sample_rate and holds(each, path.stem)]

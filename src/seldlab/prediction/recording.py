@@ -1,0 +1,112 @@
+"""What a model hears in one recording."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from seldlab.config.schema import CHANNELS, Config
+from seldlab.data.ambisonics import CONVENTION_ADVICE, conversion, require_ambisonic
+from seldlab.data.audio import AudioFile, Samples, open_audio
+from seldlab.errors import InputError
+from seldlab.events import Frames
+from seldlab.geometry import XYZ_CHANNELS, Floats
+from seldlab.inference import Stretch, detect, load_model, run_windows
+from seldlab.prediction.conversion import ConvertedAudio
+from seldlab.prediction.linking import MAX_GAP_SECONDS, MIN_SECONDS, Detection, link_events
+from seldlab.prediction.origin import find_origin
+from seldlab.system import SeldSystem
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    events: list[Detection]
+    frames: Frames  # exactly what testing scores, at the label rate of the model's dataset
+    confidence: Floats  # of each row of `frames`
+    seconds: float
+    convention: str | None  # that the audio was read in; None for a microphone array
+
+
+def predict(
+    model: SeldSystem | str | Path,
+    audio: str | Path,
+    convention: str | None = None,
+    *,
+    max_gap: float = MAX_GAP_SECONDS,
+    min_duration: float = MIN_SECONDS,
+    on_progress: Callable[[float], object] = lambda share: None,
+) -> Prediction:
+    """`model` is a checkpoint, or what `load_model` made of one.
+
+    `convention` is ambix, n3d or fuma. It is needed unless the file or its dataset declares one.
+    """
+    system = load_model(model) if isinstance(model, str | Path) else model
+    config, dataset = system.config, system.config.dataset
+    convention = checked_convention(convention, config)
+    if not Path(audio).is_file():
+        raise InputError(f"{audio} is not a file. Check the path.")
+    file = open_audio(Path(audio))
+    convention = _settle_convention(file, convention, config)
+    matrix: Samples | None = None
+    if convention and dataset.convention and convention != dataset.convention:
+        matrix = conversion(convention, dataset.convention)
+
+    def stretches() -> Iterator[Stretch]:
+        done = 0
+        for stretch in run_windows(system, ConvertedAudio(file, dataset.sample_rate, matrix)):
+            yield stretch
+            done += len(stretch.output)
+            on_progress(min(1, done / config.features.frame_rate / file.seconds))
+
+    frames, confidence = detect(system, stretches())
+    events = link_events(
+        frames,
+        confidence,
+        dataset.classes,
+        dataset.label_rate,
+        file.seconds,
+        max_gap=max_gap,
+        min_duration=min_duration,
+    )
+    return Prediction(events, frames, confidence, file.seconds, convention)
+
+
+def checked_convention(convention: str | None, config: Config) -> str | None:
+    if convention is None:
+        return None
+    if convention.lower() not in XYZ_CHANNELS:
+        raise InputError(f"There is no convention named {convention}. {CONVENTION_ADVICE}")
+    if config.dataset.audio_format != "foa":
+        raise InputError(
+            "This model was trained on a microphone array's own channels, which have no ambisonic convention. "
+            "Leave --convention out, or use a model trained on FOA audio."
+        )
+    return convention.lower()
+
+
+def _settle_convention(file: AudioFile, chosen: str | None, config: Config) -> str | None:
+    """Also refuses audio of a kind that the model cannot use."""
+    origin, needed = find_origin(file, config), config.dataset.audio_format
+    if origin and origin.audio_format != needed:
+        raise InputError(
+            f"{file.path} is {origin.audio_format.upper()} audio according to {origin.declared_by}, but the model "
+            f"was trained on {needed.upper()}. Give the {needed.upper()} recording, or another model."
+        )
+    if needed == "mic":
+        if file.channels != CHANNELS:
+            raise InputError(
+                f"{file.path} has {file.channels} channel{'s' * (file.channels > 1)}, but the model finds directions "
+                f"by comparing the {CHANNELS} microphones of the array it was trained on. Give that array's audio."
+            )
+        return None
+    require_ambisonic(file)
+    declared = origin.convention if origin else None
+    if origin and declared and chosen and chosen != declared:
+        log.warning("Reading %s as %s, although %s says %s.", file.path, chosen, origin.declared_by, declared)
+    if not (chosen or declared):
+        raise InputError(
+            f"{file.path} does not declare its ambisonic convention, and the sound cannot tell. {CONVENTION_ADVICE}"
+        )
+    return chosen or declared
