@@ -108,7 +108,7 @@ def test_a_step_is_reproducible_whatever_the_memory_format(switches, dtype):
     network, _ = network_pair(switches)
     network.conv_dtype = dtype
     twin = copy.deepcopy(network)
-    x = random_planes(4, PLANES, 200, BINS)
+    x = random_planes(64, PLANES, FRAMES, BINS)
     channels_last = x.contiguous(memory_format=torch.channels_last)
     torch.testing.assert_close(outcome(network, x), outcome(twin, channels_last), rtol=0, atol=0)
 
