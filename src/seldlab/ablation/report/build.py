@@ -78,10 +78,13 @@ def _save(drawn: Mapping[str, Figure], folder: Path, *, is_demo: bool) -> tuple[
     for name, figure in drawn.items():
         if is_demo:  # a PDF travels without the page
             figure.supxlabel("Demo: generated corpus", x=0.005, ha="left", fontsize=7, color="0.45")
+        # Laying out costs more than drawing, and `savefig` would do it again for each format.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+        figure.set_layout_engine(None)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata={"Date": None})
         pictures[name] = svg.getvalue()
-        figure.set_layout_engine(None)  # laying out costs as much as drawing, and is done
         for suffix in ("pdf", "png") if name.startswith("example") else ("pdf",):  # W&B shows no PDF
             files.append(f"{FIGURES_FOLDER}/{name}.{suffix}")
             with replacing(folder / files[-1]) as draft:

@@ -25,7 +25,7 @@ WIDTH = 9  # inches
 MAX_COLOURED_ROWS = 12  # more cannot be told apart
 MAX_COMPARED_ROWS = 40
 LOG_CURVES_FROM = 20  # the ratio of the highest point to the lowest
-MAX_LABEL = 30  # characters
+MAX_LABEL = 48  # characters
 
 _MARKERS = "osD^vP"
 _VERDICT_COLOURS = {"better": "#14794a", "worse": "#b8322a"}
@@ -196,7 +196,8 @@ def _style(index: int) -> dict[str, Any]:
 
 def _legend(figure: Figure, labels: Sequence[str]) -> None:
     keys = [Line2D([], [], **_style(index), linestyle="", markersize=5) for index in range(len(labels))]
-    columns = max(1, min(len(labels), 135 // (max(map(len, labels)) + 6)))
+    columns = max(1, min(len(labels), 150 // (max(map(len, labels)) + 6)))
+    figure.set_figheight(figure.get_figheight() + 0.17 * ((len(labels) - 1) // columns))  # room for its further lines
     figure.legend(keys, labels, loc="outside upper center", ncols=columns, frameon=False, fontsize=8, handletextpad=0.1)
 
 

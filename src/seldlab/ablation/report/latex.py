@@ -81,7 +81,8 @@ def _words(cell: str, column: int, *, wraps: bool) -> str:
     """Long ones wrap, so that the table fits the 345 pt of a plain article."""
     if wraps and len(cell) > MAX_UNWRAPPED:
         width = 0.19 if column == 0 else 0.145
-        return rf"\parbox[t]{{{width}\linewidth}}{{\raggedright\hspace{{0pt}}{latex_text(cell)}\strut}}"
+        breakable = r"\hspace{0pt}".join(map(latex_text, re.split(r"(?<=[=_/])", cell)))
+        return rf"\parbox[t]{{{width}\linewidth}}{{\raggedright\hspace{{0pt}}{breakable}\strut}}"
     return latex_text(cell)
 
 
