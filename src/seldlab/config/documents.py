@@ -1,5 +1,6 @@
 """YAML documents: finding the shipped ones by name, and reading anyone's within limits."""
 
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,8 @@ def parse_yaml(text: str, source: str) -> Any:
             if isinstance(event, yaml.ScalarEvent) and ("${" in event.value or event.value == "???"):
                 # ${oc.env:X} in a shared file would copy a secret into W&B and checkpoints.
                 raise InputError(f"{source}: {event.value} is not filled in by seldlab. Write the value itself.")
+            if isinstance(event, yaml.ScalarEvent) and not event.style and re.fullmatch(r"\d+(:\d\d?)+", event.value):
+                raise InputError(f"{source}: YAML reads {event.value} as a number in base 60. Put it in quotes.")
         return _with_text_keys(OmegaConf.to_container(OmegaConf.create(text)))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
