@@ -1,6 +1,7 @@
 """The `seldlab` command: arguments and printing. Each command imports its work when it runs."""
 
 import errno
+import io
 import logging
 import signal
 import sys
@@ -34,6 +35,8 @@ class _Stderr(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits with 0 when done, 1 when a run failed, and 2 for bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks ° still gets its table
     log = logging.getLogger("seldlab")
     log.handlers, log.propagate = [_Stderr()], False
     log.setLevel(logging.INFO)

@@ -1,0 +1,50 @@
+"""Makes a run's process misbehave just before it stores a file. Python loads this from PYTHONPATH at start-up.
+
+SELDLAB_TEST_FAULTS maps a part of a run's name to [action, file name, which write of that file].
+"""
+
+import json
+import os
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+
+_FAULTS = json.loads(os.environ.get("SELDLAB_TEST_FAULTS", "{}"))
+_replace, _writes = os.replace, Counter()
+
+
+def pause(run):
+    (run / "paused").touch()
+    while (run / "paused").exists():
+        time.sleep(0.05)
+
+
+def exception(run):
+    raise ZeroDivisionError("planted by the test")
+
+
+def out_of_memory(run):
+    import torch
+
+    torch.empty(2**60, dtype=torch.uint8)
+
+
+def killed(run):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def full_disk(run):
+    Path("/dev/full").write_bytes(b"x")
+
+
+def replace(source, target, **options):
+    path = Path(target)
+    _writes[path] += 1
+    for part, (action, name, nth) in _FAULTS.items():
+        if part in path.parent.name and (path.name, _writes[path]) == (name, nth):
+            globals()[action](path.parent)
+    _replace(source, target, **options)
+
+
+os.replace = replace

@@ -1,0 +1,110 @@
+"""Runs on several ranks: their scores, stopping them, and resuming them."""
+
+import shutil
+import signal
+
+import pytest
+import torch
+
+from seldlab import load_config
+from seldlab.runs import Run, stored_runs
+from seldlab.training.fit import fit
+from tests.launch.harness import (
+    TWO_ROWS,
+    assert_same_outcome,
+    faults,
+    named,
+    paused_runs,
+    release,
+    scores_on_one_rank,
+    tiny,
+    wait_until,
+    wandb_records,
+    write_grid,
+)
+from tests.support import seldlab
+
+TWO_RANKS = ["--devices-per-run", 2, "train.epochs=4", "train.weight_averaging=0.5"]
+
+
+def assert_scored_as_on_one_rank(run, recordings, folder):
+    config, result = load_config(file=run.config_file), run.result()
+    assert len(result["recordings"]) == recordings
+    assert result["metrics"]["f_score"] > 0
+    validation = scores_on_one_rank(config, run.best_checkpoint, "validate")
+    assert validation == pytest.approx({name: result["validation"][name] for name in validation})
+    # With all epochs done, resuming only tests.
+    alone = Run(shutil.copytree(run.folder, folder / run.name, ignore=shutil.ignore_patterns("result.json", "pred*")))
+    fit(load_config(file=run.config_file, overrides=["train.ranks=1", "wandb.mode=disabled"]), alone, [])
+    assert alone.result()["counts"] == result["counts"]
+
+
+@pytest.fixture(scope="module")
+def two_by_two(corpus, tmp_path_factory):
+    out = tmp_path_factory.mktemp("two_by_two")
+    outcome = seldlab("ablate", "--grid", write_grid(out, TWO_ROWS), "--folds", 1, *tiny(corpus, out), *TWO_RANKS)
+    assert outcome.status == 0, outcome.stderr
+    return out
+
+
+def test_two_rows_on_two_ranks_score_five_recordings_once_each(two_by_two, tmp_path):
+    runs = stored_runs(two_by_two)
+    assert [run.result()["provenance"]["ranks"] for run in runs] == [2, 2]
+    for run in runs:
+        assert_scored_as_on_one_rank(run, 5, tmp_path)
+
+
+def test_one_recording_on_two_ranks(corpus, tmp_path):
+    one = ["dataset.folds.1.validate=split2_*_1", "dataset.folds.1.test=split1_*_1"]
+    outcome = seldlab("train", *tiny(corpus, tmp_path), "--devices-per-run", 2, *one)
+    assert outcome.status == 0, outcome.stderr
+    assert_scored_as_on_one_rank(named(tmp_path, "crnn"), 1, tmp_path)
+
+
+def test_three_ranks_score_five_recordings_once_each_and_resume_exactly(corpus, tmp_path, start):
+    first, second = tmp_path / "first", tmp_path / "second"
+    command = start("train", *tiny(corpus, first), "--devices-per-run", 3, **faults({"": ["pause", "last.ckpt", 2]}))
+    [run] = command.wait_for(lambda: paused_runs(first))
+    shutil.copytree(first, second)
+    release(run)
+    assert command.finish().status == 0
+    assert_scored_as_on_one_rank(run, 5, tmp_path)
+    assert seldlab("train", *tiny(corpus, second), "--devices-per-run", 3).status == 0
+    assert_same_outcome(named(second, "crnn"), run)
+
+
+def test_no_signal_to_the_launcher_leaves_a_process_or_changes_the_result(two_by_two, corpus, tmp_path, start):
+    arguments = ["train", *tiny(corpus, tmp_path), *TWO_RANKS, "train.workers=1", "wandb.mode=offline"]
+    ids = set()
+    for saved, (number, status) in enumerate([(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)], 1):
+        command = start(*arguments, **faults({"": ["pause", "last.ckpt", 2]}))
+        [run] = command.wait_for(lambda: paused_runs(tmp_path))
+        names = [process.name() for process in command.processes()]
+        assert "wandb-core" in names
+        assert len(names) >= 6  # the launcher, two ranks, their workers and W&B's helper
+        command.process.send_signal(number)
+        outcome = command.finish()
+        wait_until(lambda command=command: not command.processes())
+        assert outcome.status == status
+        assert "Traceback" not in outcome.stderr
+        assert run.state() == "stopped"
+        assert torch.load(run.last_checkpoint, weights_only=True)["epoch"] + 1 == saved
+        ids.add(run.wandb_file.read_text())
+        release(run)
+    assert seldlab(*arguments).status == 0
+    assert_same_outcome(run, named(two_by_two, "crnn"))
+    [log] = run.folder.glob("wandb/offline-run-*")  # one W&B run for both ranks and all four attempts
+    epochs = [record["history"]["item"]["epoch"] for record in wandb_records(log) if record["type"] == "history"]
+    assert epochs == [1, 2, 3, 4]
+    assert ids == {run.wandb_file.read_text()}
+
+
+def test_sigterm_to_one_rank_fails_the_run_and_ends_the_other(corpus, tmp_path, start):
+    command = start("train", *tiny(corpus, tmp_path), *TWO_RANKS, **faults({"": ["pause", "last.ckpt", 1]}))
+    command.wait_for(lambda: paused_runs(tmp_path))
+    [first_rank] = [process for process in command.processes() if process.ppid() == command.process.pid]
+    first_rank.terminate()
+    outcome = command.finish()
+    wait_until(lambda: not command.processes())
+    assert outcome.status == 1
+    assert "FAILED. It ended on signal 15" in outcome.stderr

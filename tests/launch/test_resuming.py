@@ -1,0 +1,94 @@
+"""A run killed at any moment ends exactly as an undisturbed one."""
+
+import os
+import shutil
+import signal
+
+import pytest
+import torch
+
+from seldlab import load_config, load_model
+from seldlab.ablation.plan import plan_jobs
+from seldlab.errors import RunError
+from seldlab.runs import Run
+from seldlab.training.fit import fit
+from seldlab.training.history import is_finished
+from tests.launch.harness import assert_same_outcome, scores_on_one_rank
+from tests.support import TINY_RECIPE
+
+# The step is too long for the validation score to keep falling.
+STOPS_EARLY = ["train.epochs=12", "train.patience=1", "train.schedule=constant", "train.learning_rate=0.1"]
+
+
+@pytest.fixture(autouse=True)
+def _keep_sigterm_handler():
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    signal.signal(signal.SIGTERM, handler)
+
+
+def train_with_snapshots(corpus, folder, settings):
+    """Also copies the run's folder before every write, which is what a kill at that moment would leave."""
+    config = load_config("eleattg_acrnn", TINY_RECIPE, corpus, settings)
+    run, snapshots, replace = plan_jobs([("", config)], folder)[0].run, [], os.replace
+
+    def snapshot_and_replace(source, target):
+        is_new_kind = not snapshots or snapshots[-1][0] != target.parent.name  # one is enough for a folder's files
+        if target.parent == run.folder or (target.parent.parent == run.folder and is_new_kind):
+            copy = shutil.copytree(run.folder, folder / f"killed-{len(snapshots)}-before-{target.name}")
+            snapshots.append((target.parent.name, Run(copy)))
+        replace(source, target)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "replace", snapshot_and_replace)
+        fit(config, run, [])
+    return config, run, [snapshot for _, snapshot in snapshots]
+
+
+@pytest.fixture(scope="module")
+def stopped_early(corpus, tmp_path_factory):
+    return train_with_snapshots(corpus, tmp_path_factory.mktemp("early"), STOPS_EARLY)
+
+
+def test_a_kill_between_any_two_writes_changes_nothing(corpus, tmp_path):
+    config, reference, snapshots = train_with_snapshots(corpus, tmp_path, ["train.weight_averaging=0.5"])
+    killed_before = {run.name.rpartition("-before-")[2] for run in snapshots}
+    assert {"config.yaml", "last.ckpt", "best.ckpt", "history.csv", "progress.json", "result.json"} < killed_before
+    for run in snapshots:
+        fit(config, run, [])
+        assert_same_outcome(run, reference)
+        assert not list(run.folder.rglob("*.draft"))
+
+
+def test_a_run_that_stopped_early_trains_no_further_when_resumed(stopped_early):
+    config, reference, snapshots = stopped_early
+    assert reference.result()["epochs"] < config.train.epochs
+    # Before its last epoch is saved, when patience must be remembered, and just after.
+    before = max(index for index, run in enumerate(snapshots) if run.name.endswith("last.ckpt"))
+    for run in snapshots[before : before + 2]:
+        fit(config, run, [])
+        assert_same_outcome(run, reference)
+
+
+def test_test_scores_come_from_the_best_epoch(stopped_early):
+    config, run, _ = stopped_early
+    result, best, last = run.result(), run.best_checkpoint, run.last_checkpoint
+    header, *rows = (line.split(",") for line in run.history_file.read_text().splitlines())
+    scores = [float(row[header.index("val_seld_score")]) for row in rows]
+    assert result["best_epoch"] == scores.index(min(scores)) + 1 < len(rows)
+    assert torch.load(best, weights_only=True)["epoch"] + 1 == result["best_epoch"]
+    assert load_model(best).config == config
+    assert scores_on_one_rank(config, best, "test") == pytest.approx(result["metrics"])
+    assert scores_on_one_rank(config, last, "test") != pytest.approx(result["metrics"])
+
+
+def test_a_damaged_checkpoint_is_named_with_a_remedy(stopped_early, tmp_path):
+    (tmp_path / "last.ckpt").write_bytes(b"half a file")
+    with pytest.raises(RunError, match=r"last\.ckpt is missing or damaged\. Delete"):
+        fit(stopped_early[0], Run(tmp_path), [])
+
+
+@pytest.mark.parametrize(("f_score", "expected"), [(0, False), (0.1, True)])
+def test_patience_does_not_run_out_on_a_silent_model_whose_loss_falls(f_score, expected):
+    history = [{"val_seld_score": 0.7 + n / 100, "val_loss": -n, "train_loss": -n} for n in range(4)]
+    assert is_finished([epoch | {"val_f_score": f_score} for epoch in history], 10, 2) is expected

@@ -1,0 +1,96 @@
+"""Against a real cluster, which tests/slurm_cluster.sh starts."""
+
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+
+from seldlab.ablation import slurm
+from seldlab.runs import stored_runs
+from tests.launch.harness import assert_same_outcome, faults, named, paused_runs, release, tiny, wait_until
+from tests.support import seldlab
+
+pytestmark = [
+    pytest.mark.slurm,
+    # Never a shared cluster that happens to be in reach: these tests cancel jobs.
+    pytest.mark.skipif(
+        "SELDLAB_TEST_CLUSTER" not in os.environ, reason="needs the cluster of tests/slurm_cluster.sh (nox -s slurm)"
+    ),
+]
+
+
+@pytest.fixture
+def ablate(finished, corpus, tmp_path, monkeypatch):
+    """The arguments that submit two runs."""
+    monkeypatch.setattr(slurm, "QUEUE_POLL_SECONDS", 1)
+    out = tmp_path / "the runs; $HOME"
+    yield out, ["ablate", "--grid", finished.grid, "--folds", 1, *tiny(corpus, out), "--slurm", "slurm.cpus=1"]
+    subprocess.run(["scancel", f"--name={slurm.JOB_NAME}"], check=True)
+    wait_until(lambda: not slurm.queued_jobs())
+
+
+def job_details(run):
+    return subprocess.run(["scontrol", "show", "job", slurm.job_id(run)], capture_output=True, text=True).stdout
+
+
+def test_a_grid_is_submitted_once_and_requeued_at_the_time_limit(ablate, finished, start, monkeypatch):
+    out, arguments = ablate
+    settings = ["slurm.parallelism=1", "slurm.partition=tests", "slurm.account=lab", "slurm.time=1:30:00"]
+    plan = faults({named(finished.out, "crnn").id: ["pause", "last.ckpt", 2]})
+    waiter = start(*arguments, *settings, "slurm.memory=100M", SLURM_MEM_PER_CPU="1", **plan)
+    [run] = waiter.wait_for(lambda: paused_runs(out))
+    waiter.process.send_signal(signal.SIGINT)
+    assert waiter.finish().status == 130
+    queued = slurm.queued_jobs()
+    assert sorted(queued.values()) == ["PENDING", "RUNNING"]
+    expected = ["Partition=tests", "Account=lab", "TimeLimit=01:30:00", "MinMemoryNode=100M", "ArrayTaskThrottle=1"]
+    assert set(expected) <= set(job_details(run).split())
+    assert re.search(r"gated +queued\n.*plain +running +1/2", seldlab("status", "--out", out).stdout)
+
+    monkeypatch.setenv("SQUEUE_STATES", "RUNNING")
+    assert seldlab(*arguments, "slurm.wait=false").status == 0
+    assert slurm.queued_jobs() == queued
+
+    subprocess.run(["scancel", "--signal=USR2", slurm.job_id(run)], check=True)  # what SLURM sends before the limit
+    outcome = seldlab(*arguments)
+    assert outcome.status == 0, outcome.stderr
+    assert "Submitted" not in outcome.stderr
+    assert "Restarts=1" in job_details(run)
+    assert "Resuming after epoch 1" in run.log_file.read_text()
+    for model in ("crnn", "cg_crnn"):
+        assert_same_outcome(named(out, model), named(finished.out, model))
+
+
+def test_cancelled_jobs_fail_and_repeating_submits_them_again(ablate, finished, start):
+    out, arguments = ablate
+    waiter = start(*arguments, "slurm.parallelism=1", **faults({"": ["pause", "last.ckpt", 2]}))
+    [run] = waiter.wait_for(lambda: paused_runs(out))
+    subprocess.run(["scancel", slurm.job_id(run).partition("_")[0]], check=True)
+    outcome = waiter.finish()
+    wait_until(lambda: not waiter.processes())
+    assert outcome.status == 1
+    assert outcome.stderr.count("FAILED") == 2
+    assert "was cancelled" in outcome.stderr
+    assert [each.state() for each in stored_runs(out)] == ["failed", "failed"]
+    release(run)
+    outcome = seldlab(*arguments)
+    assert outcome.status == 0, outcome.stderr
+    assert "Submitted 2 runs" in outcome.stderr
+    assert_same_outcome(run, named(finished.out, "crnn"))
+
+
+def test_a_job_trains_on_as_many_ranks_as_asked(ablate, tmp_path):
+    out, arguments = ablate
+    (tmp_path / "one.yaml").write_text("rows: {plain: {}}")
+    outcome = seldlab(*arguments, "--grid", tmp_path / "one.yaml", "--devices-per-run", 2)
+    assert outcome.status == 0, outcome.stderr
+    assert "NumCPUs=2" in job_details(named(out, "crnn"))
+    assert named(out, "crnn").result()["provenance"]["ranks"] == 2
+
+
+def test_jobs_that_slurm_refuses_are_bad_input(ablate):
+    outcome = seldlab(*ablate[1], "slurm.partition=elsewhere")
+    assert outcome.status == 2
+    assert re.search("SLURM refused the jobs: .*elsewhere", outcome.stderr)
