@@ -13,6 +13,7 @@ from seldlab.errors import InputError
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".amb")
 SAMPLE_RATES = range(1000, 768_001)
+_LONGEST_OGG_PAGE = 2**19  # in samples
 
 Samples = NDArray[np.float32]
 
@@ -37,7 +38,7 @@ class AudioFile:
         if first < last:
             try:
                 with soundfile.SoundFile(self.path) as file:
-                    file.seek(first)
+                    _seek(file, first)
                     is_whole = len(file.read(out=stretch[first - start : last - start])) == last - first
             except soundfile.LibsndfileError:
                 is_whole = False
@@ -72,6 +73,14 @@ def open_audio(path: Path) -> AudioFile:
         raise InputError(f"{path} has a sample rate of {info.samplerate} Hz. Convert it to 1 to 768 kHz.")
     is_b_format = "Ambisonic B" in info.extra_info
     return AudioFile(path, info.samplerate, info.channels, info.frames, info.subtype == "PCM_16", is_b_format)
+
+
+def _seek(file: soundfile.SoundFile, position: int) -> None:
+    """libsndfile lands on the wrong sample in an Ogg file's last page, so that page is read up to."""
+    safe = min(position, max(file.frames - _LONGEST_OGG_PAGE, 0)) if file.format == "OGG" else position
+    file.seek(safe)
+    if safe < position:
+        file.read(position - safe, "float32")
 
 
 def _is_cut_short(log: str) -> bool:

@@ -151,7 +151,8 @@ def _unpaired(corpus: Corpus) -> Iterator[str]:
         for name in sorted(own.keys() - partners.keys()):
             by_folder[own[name].parent].append(own[name].name)
         for folder, files in by_folder.items():
-            yield f"{folder}: no {lacking} for {listing(files, 20)}. Add it under {' or '.join(places)}, or remove them."
+            remedy = f"Add the {lacking} under {' or '.join(places)}, or remove the files"
+            yield f"{folder}: no {lacking} for {listing(files, 20)}. {remedy}."
 
 
 def _review_folds(findings: dict[str, _Findings], dataset: DatasetConfig) -> tuple[list[str], list[str]]:

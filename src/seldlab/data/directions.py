@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.fft import rfft, rfftfreq
 
 from seldlab.config.schema import DatasetConfig
-from seldlab.data.audio import AudioFile
+from seldlab.data.audio import AudioFile, Samples
 from seldlab.events import Frames
 from seldlab.geometry import XYZ_CHANNELS, Floats, angle_between, to_angles, to_vectors
 
@@ -53,20 +54,24 @@ class Verdict(NamedTuple):
     fault: str | None
 
 
+def band_intensity(samples: Samples, rate: int) -> Floats:
+    """(..., channel, sample) -> (..., channel): W times each channel, within the band that holds directions."""
+    band = slice(*np.searchsorted(rfftfreq(samples.shape[-1], 1 / rate), BAND_HZ))
+    spectra = rfft(samples)[..., band]
+    return (spectra[..., :1, :].conj() * spectra).real.sum(axis=-1, dtype=np.float64)
+
+
 def take_bearings(audio: AudioFile, reference: Frames, dataset: DatasetConfig) -> Bearings:
     rate, length = dataset.label_rate, audio.sample_rate // dataset.label_rate
     heard = reference[reference.frame < audio.seconds * rate]
     alone = heard[np.bincount(heard.frame)[heard.frame] == 1]
     seconds = np.unique(alone.frame // rate)
-    frequencies = rfftfreq(length, 1 / audio.sample_rate)
-    band = slice(*np.searchsorted(frequencies, BAND_HZ))
     window = np.hanning(length).astype(np.float32)
     rows = []
     for second in seconds[:: len(seconds) // MAX_SECONDS_HEARD + 1]:
         frames = audio.read_floats(second * audio.sample_rate, rate * length).reshape(rate, length, -1)
         inside = alone[alone.frame // rate == second]
-        spectra = rfft(frames[inside.frame % rate].transpose(0, 2, 1) * window)[..., band]
-        intensity = (spectra[:, :1].conj() * spectra).real.sum(axis=-1)  # (frame, channel)
+        intensity = band_intensity(frames[inside.frame % rate].transpose(0, 2, 1) * window, audio.sample_rate)
         for label in np.unique(inside.label):
             own = inside.label == label
             loudest = np.argmax(np.where(own, intensity[:, 0], -1))
@@ -106,5 +111,5 @@ def judge(bearings: Sequence[Bearings], convention: str) -> Verdict | None:
     return Verdict(median, None)
 
 
-def _near(frames: Frames, row: np.intp) -> np.ndarray:
+def _near(frames: Frames, row: np.intp) -> NDArray[np.bool_]:
     return angle_between(frames.azimuth, frames.elevation, frames.azimuth[row], frames.elevation[row]) < DIRECTION_CELL

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from seldlab.config.schema import CHANNELS
 from seldlab.data.ambisonics import CONVENTION_ADVICE, conversion, require_ambisonic
 from seldlab.data.audio import AUDIO_SUFFIXES, Samples, open_audio
+from seldlab.data.directions import band_intensity
 from seldlab.errors import InputError
 from seldlab.files import visible_files
 from seldlab.geometry import XYZ_CHANNELS, to_angles
@@ -70,8 +71,8 @@ def load_response(path: Path, convention: str | None, rate: int) -> Response:
     before, after = (round(seconds * rate) for seconds in DIRECT_SECONDS)
     first = max(arrival - before, 0)
     direct = samples[first : arrival + after]
-    intensity, energy = direct[:, 0] @ direct[:, _XYZ], direct[:, 0] @ direct[:, 0]
-    if not np.linalg.norm(intensity) > 0.1 * energy:  # a plane wave gives √3
+    intensity = band_intensity(np.pad(direct.T, [(0, 0), (0, rate // 50)]), rate)  # padded, to resolve the band
+    if not np.linalg.norm(intensity[_XYZ]) > 0.1 * intensity[0]:  # a plane wave gives √3
         raise InputError(f"{path} has no direct sound with a direction. Give ambisonic responses, or remove it.")
-    azimuth, elevation = to_angles(intensity.astype(np.float64))
-    return Response(samples[first:] / np.sqrt(energy), float(azimuth), float(elevation))
+    azimuth, elevation = to_angles(intensity[_XYZ])
+    return Response(samples[first:] / np.linalg.norm(direct[:, 0]), float(azimuth), float(elevation))

@@ -20,6 +20,7 @@ Room = Callable[[float, float, np.random.Generator], Samples]
 GAP_SECONDS = (0.2, 1.5)
 GAIN_DB = 6
 SNR_DB = 30
+BLOCK = 2**15  # samples; work on pieces that fit the cache, since fresh memory is slow
 SPLITS = range(5)
 
 
@@ -64,7 +65,7 @@ def render_scene(
     sounds: Sequence[Sound], room: Room, *, seconds: float, rate: int, overlap: int, rng: np.random.Generator
 ) -> tuple[Samples, list[Event]]:
     """A scene (sample, channel) with at most `overlap` sources at once, and its labels."""
-    scene = np.zeros((round(seconds * rate), 4), np.float32)
+    scene = np.zeros((round(seconds * rate), 4), np.float32, order="F")  # each channel in one piece
     events = []
     for _ in range(overlap):
         start = round(rng.uniform(*GAP_SECONDS) * rate)
@@ -77,8 +78,9 @@ def render_scene(
             scene[start : start + len(wet)] += wet
             events.append(Event(label, round(start / rate, 6), round((start + len(dry)) / rate, 6), azimuth, elevation))
             start += len(dry) + round(rng.uniform(*GAP_SECONDS) * rate)
-    scene += _background(len(scene), rng) * np.float32(10 ** (-SNR_DB / 20))
-    return scene * (0.5 / np.abs(scene).max()), sorted(events, key=lambda event: event.onset)
+    _add_background(scene, rng)
+    scene *= 0.5 / max(scene.max(), -scene.min())
+    return scene, sorted(events, key=lambda event: event.onset)
 
 
 def write_split(
@@ -93,7 +95,11 @@ def write_split(
             sounds, rooms[room], seconds=plan.seconds, rate=plan.rate, overlap=overlap, rng=rng
         )
         name = f"split{split}_ir{room}_ov{overlap}_{number + 1}"
-        soundfile.write(folder / f"foa_{part}/{name}.wav", scene, plan.rate, "PCM_16", format="WAVEX")
+        with soundfile.SoundFile(
+            folder / f"foa_{part}/{name}.wav", "w", plan.rate, 4, "PCM_16", format="WAVEX"
+        ) as file:
+            for block in np.array_split(scene, len(scene) // BLOCK + 1):
+                file.write(block)
         write_events(folder / f"metadata_{part}/{name}.csv", events, plan.classes)
         yield name
 
@@ -109,8 +115,14 @@ def _pick(sounds: Sequence[Sound], rng: np.random.Generator) -> Sound:
     return of_class[rng.integers(len(of_class))]
 
 
-def _background(length: int, rng: np.random.Generator) -> Samples:
-    """Diffuse noise of unit power, stronger at low frequencies as in a real room."""
+def _add_background(scene: Samples, rng: np.random.Generator) -> None:
+    """Diffuse noise, stronger at low frequencies as in a real room."""
     pole = 0.9
-    white = (rng.random((4, length), np.float32) - 0.5) * np.float32(np.sqrt(12 * (1 - pole**2)))
-    return lfilter(np.ones(1, np.float32), np.array([1, -pole], np.float32), white).T
+    to_unit_power, level = np.float32(np.sqrt(12 * (1 - pole**2))), np.float32(10 ** (-SNR_DB / 20))
+    numerator, denominator = np.ones(1, np.float32), np.array([1, -pole], np.float32)
+    for channel in scene.T:
+        state = np.zeros(1, np.float32)
+        for block in np.array_split(channel, len(channel) // BLOCK + 1):
+            white = (rng.random(len(block), np.float32) - 0.5) * to_unit_power
+            noise, state = lfilter(numerator, denominator, white, zi=state)
+            block += noise * level

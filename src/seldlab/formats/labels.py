@@ -70,7 +70,8 @@ def read_events(path: Path, classes: Sequence[str], *, audio_seconds: float = ma
     onset, offset, azimuth, elevation = numbers.values()
     indices = {class_key(form): index for index, name in enumerate(classes) for form in (as_text(name), name)}
     names = np.array([row[columns["class"]] if columns["class"] < len(row) else "" for row in table.cells], object)
-    unknown = [name for name in dict.fromkeys(names[~np.isnan(onset)]) if class_key(name) not in indices][:20]
+    is_row = ~np.isnan(list(numbers.values())).all(axis=0)
+    unknown = [name for name in dict.fromkeys(names[is_row]) if class_key(name) not in indices][:20]
     past_audio = (onset >= audio_seconds) | (offset > audio_seconds + MAX_OVERHANG_SECONDS)
     table.refuse(
         *table.unreadable(numbers),

@@ -1,0 +1,93 @@
+import shutil
+import zipfile
+
+import pytest
+
+from seldlab.config.loading import load_dataset
+from seldlab.data.corpus import Corpus, matching
+from seldlab.errors import InputError
+from seldlab.formats.labels import read_reference
+from tests.data.scenes import write_starss
+
+TAU = load_dataset("tau2019")
+DEEP = "proj/asignal/DCASE2019/dataset/foa_eval"
+
+
+@pytest.fixture
+def folder(corpus, tmp_path):
+    return shutil.copytree(corpus, tmp_path / "data")
+
+
+def sizes(folder, fold, dataset=TAU):
+    return [len(split) for split in Corpus(folder, dataset).splits(fold)]
+
+
+def test_folds_follow_the_official_table(corpus):
+    splits = Corpus(corpus, TAU).splits("2")
+    assert [{each.name[:6] for each in split} for split in splits] == [{"split4", "split1"}, {"split3"}, {"split2"}]
+
+
+@pytest.mark.parametrize(
+    "moves",
+    [
+        {"foa_eval": DEEP},
+        {"foa_dev": "dev/foa_dev/foa_dev", "metadata_dev": "dev/Metadata_Dev", "foa_eval": f"eval/foa_eval/{DEEP}"},
+    ],
+    ids=["soundata", "a folder per archive"],
+)
+def test_other_ways_of_unpacking_work_as_they_are(folder, moves):
+    for old, new in moves.items():
+        (folder / new).parent.mkdir(parents=True, exist_ok=True)
+        (folder / old).rename(folder / new)
+    (folder / moves["foa_eval"] / "._split0_1.wav").write_bytes(b"left by macOS")
+    assert sizes(folder, "eval") == [15, 5, 5]
+
+
+def test_a_copy_is_one_recording_but_another_file_of_its_name_is_refused(folder):
+    shutil.copytree(folder / "foa_eval", folder / DEEP)
+    assert sizes(folder, "eval") == [15, 5, 5]
+    shutil.copy(folder / "foa_dev/split1_ir1_ov1_1.wav", folder / DEEP / "split0_1.wav")
+    with pytest.raises(InputError, match="both the recording split0_1"):
+        Corpus(folder, TAU)
+
+
+def test_audio_without_labels_is_named(folder):
+    (folder / "metadata_dev/split3_ir1_ov1_1.csv").unlink()
+    with pytest.raises(InputError, match=r"No labels for .*split3_ir1_ov1_1\.wav"):
+        sizes(folder, "1")
+
+
+def test_an_own_corpus_needs_only_a_yaml_file(folder):
+    (folder / "audio").mkdir()
+    (folder / "foa_dev").rename(folder / "audio/take 1.0")
+    (folder / "own.yaml").write_text(
+        "classes: [clearthroat, drawer, knock]\nconvention: n3d\naudio_folders: [audio/take 1.0]\n"
+        "folds: {a: {train: ['*_ir0_*'], validate: [split1_ir0_*], test: ['*_ir1_*']}}"
+    )
+    own = load_dataset(str(folder / "own.yaml"))
+    assert sizes(folder, "a", own) == [6, 2, 12]
+    own.folds["a"].test = ["split1_*"]
+    with pytest.raises(InputError, match="would learn from its test recordings"):
+        sizes(folder, "a", own)
+
+
+def test_starss_holds_a_room_out_and_is_recognised_without_its_flag(tmp_path):
+    for name in ("fold3_room21_mix001", "fold3_room22_mix001", "fold4_room23_mix001"):
+        write_starss(tmp_path, name, [(3, 12, 0, 10, 0)], 1)
+    splits = Corpus(tmp_path, load_dataset("starss23")).splits("1")
+    assert [[each.name[:12] for each in split] for split in splits] == [
+        ["fold3_room21"],
+        ["fold3_room22"],
+        ["fold4_room23"],
+    ]
+    with pytest.raises(InputError, match="--dataset starss22 or --dataset starss23"):
+        Corpus(tmp_path, TAU)
+
+
+def test_starss22_trains_on_every_class(reference_data, tmp_path):
+    zipfile.ZipFile(reference_data / "scoring/starss22_labels.zip").extractall(tmp_path)
+    dataset, files = load_dataset("starss22"), {path.stem: path for path in tmp_path.rglob("*.csv")}
+    held_out = matching(files, dataset.folds["1"].validate)
+    train = set(matching(files, dataset.folds["1"].train)) - set(held_out)
+    assert (len(train), len(held_out)) == (56, 11)
+    assert {label for name in train for label in read_reference(files[name], dataset).label} == set(range(13))

@@ -1,0 +1,167 @@
+"""Against a loopback server, with archives of a few small files."""
+
+import hashlib
+import io
+import random
+import shutil
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from filelock import FileLock
+
+from seldlab.data import download, transfer
+from tests.support import seldlab
+
+FILES = {
+    folder: {
+        f"split{int('dev' in folder)}_{n}.{suffix}": random.Random(folder + str(n)).randbytes(size) for n in (1, 2, 3)
+    }
+    for kind, suffix, size in (("metadata", "csv", 50), ("foa", "wav", 150_000), ("mic", "wav", 1000))
+    for folder in (f"{kind}_dev", f"{kind}_eval")
+}
+FOA = {folder: files for folder, files in FILES.items() if not folder.startswith("mic")}
+
+
+def pack(archive, extra=()):
+    """The parts, as `zip -s` makes them: one stream behind a mark, cut anywhere."""
+    inside = f"proj/asignal/DCASE2019/dataset/{archive.folder}" if "_eval" in archive.folder else archive.folder
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as file:
+        file.mkdir(inside)
+        file.writestr("__MACOSX/._split1_1.wav", b"junk")
+        for name, content in [*((f"{inside}/{n}", c) for n, c in FILES[archive.folder].items()), *extra]:
+            file.writestr(name, content)
+    whole = b"PK\x07\x08" * (len(archive.parts) > 1) + stream.getvalue()
+    size = len(whole) // len(archive.parts) + 1
+    return {name: whole[index * size :][:size] for index, name in enumerate(archive.parts)}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        site, name = self.server.site, self.path.rsplit("/", 1)[1]
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * site.ranges
+        site.requests.append((name, start))
+        fault = site.faults[name].pop(0) if site.faults.get(name) else None
+        if isinstance(fault, int) or start >= len(site.parts[name]):
+            return self.send_error(fault or 416)
+        body = site.parts[name][start:]
+        self.send_response(206 if start else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write({"cut": body[:70_000], "drop": b"", "corrupt": body[::-1], None: body}[fault])
+        return None
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def site(monkeypatch, tmp_path):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    url, real = f"http://127.0.0.1:{server.server_port}", download.ARCHIVES
+    site = server.site = SimpleNamespace(parts={}, faults={}, requests=[], ranges=True, folder=tmp_path / "a/b/tau")
+
+    def publish(extra=()):
+        site.parts = {name: part for archive in real for name, part in pack(archive, extra).items()}
+        sums = {name: hashlib.md5(part).hexdigest() for name, part in site.parts.items()}
+        small = [each._replace(files=3, parts={name: sums[name] for name in each.parts}) for each in real]
+        monkeypatch.setattr(download, "ARCHIVES", small)
+
+    publish()
+    site.publish = publish
+    site.download = lambda *options: seldlab("data", "download", site.folder, "--mirror", url, *options)
+    monkeypatch.setattr(download, "ZENODO", url)
+    monkeypatch.setattr(download, "PART_BYTES", 200_000)
+    monkeypatch.setattr(download, "RECORDING_BYTES", 150_000)
+    monkeypatch.setattr(transfer, "RETRY_SECONDS", 0)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    yield site
+    server.shutdown()
+    server.server_close()
+
+
+def content(folder):
+    return {sub.name: {f.name: f.read_bytes() for f in sub.iterdir()} for sub in folder.iterdir() if sub.is_dir()}
+
+
+def test_foa_comes_first_mic_on_request_and_nothing_twice(site):
+    outcome = site.download()
+    assert (outcome.status, content(site.folder)) == (0, FOA)
+    assert "non-commercial" in outcome.stderr
+    assert site.download("--format", "mic", "--format", "foa").status == site.download().status == 0
+    assert content(site.folder) == FILES
+    assert sorted(name for name, _ in site.requests) == sorted(site.parts)
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_cut_connection_is_resumed(site, ranges):
+    site.ranges, site.faults = ranges, {"foa_eval.zip": ["cut", 503, "cut", "drop"]}
+    assert (site.download().status, content(site.folder)) == (0, FOA)
+    starts = [start for name, start in site.requests if name == "foa_eval.zip"]
+    assert (starts[-1] > starts[1] > 0) == ranges
+
+
+def test_a_part_that_is_corrupt_once_is_fetched_again(site):
+    site.faults = {"foa_dev.z02": ["corrupt"]}
+    assert (site.download().status, content(site.folder)) == (0, FOA)
+
+
+@pytest.mark.parametrize(
+    ("faults", "message"), [([404], "404"), (["corrupt"] * 2, "wrong checksum"), (["drop"] * 5, "connection failed")]
+)
+def test_a_failed_download_is_not_ready_and_continues_where_it_stopped(site, faults, message):
+    site.faults = {"foa_dev.z02": list(faults)}
+    failed = site.download()
+    assert failed.status == 1
+    assert "foa_dev.z02" in failed.stderr.splitlines()[-1]
+    assert message in failed.stderr.splitlines()[-1]
+    assert "has not finished" in seldlab("data", "check", site.folder).stderr
+    site.requests.clear()
+    assert (site.download().status, content(site.folder)) == (0, FOA)
+    assert [name for name, _ in site.requests] == ["foa_dev.z02", "foa_dev.zip"]
+
+
+def test_a_part_that_had_fully_arrived_is_not_sent_again(site):
+    (site.folder / ".download").mkdir(parents=True)
+    (site.folder / ".download/foa_eval.zip.partial").write_bytes(site.parts["foa_eval.zip"])
+    assert (site.download().status, content(site.folder)) == (0, FOA)
+    assert ("foa_eval.zip", 0) not in site.requests
+
+
+def test_no_member_lands_outside_the_folder(site, tmp_path):
+    site.publish([(name, b"x") for name in ("../../../up.wav", "..\\..\\back.wav", f"{tmp_path}/root.wav", "../..")])
+    assert site.download("--no-eval").status == 0
+    assert {path.parent for path in tmp_path.rglob("*.wav")} == {site.folder / "foa_dev"}
+
+
+def test_the_users_own_files_are_used_and_kept(site):
+    deep = site.folder / "proj/asignal/DCASE2019/dataset/foa_eval"
+    for folder, files in ((deep, FILES["foa_eval"]), (site.folder / "metadata_dev", {"split1_2.csv": b"corrected"})):
+        folder.mkdir(parents=True)
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+    (site.folder / "foa_dev.z01").write_bytes(site.parts["foa_dev.z01"])
+    outcome = site.download()
+    assert outcome.status == 0
+    assert not {"foa_eval.zip", "foa_dev.z01"} & {name for name, _ in site.requests}
+    assert (site.folder / "foa_dev.z01").exists()
+    shutil.rmtree(site.folder / "proj")
+    assert content(site.folder)["metadata_dev"] == FILES["metadata_dev"] | {"split1_2.csv": b"corrected"}
+    assert "Kept" in outcome.stderr
+
+
+def test_a_full_disk_is_refused_before_any_request(site, monkeypatch):
+    monkeypatch.setattr(download, "RECORDING_BYTES", 10**17)
+    outcome = site.download()
+    assert (outcome.status, site.requests, site.folder.exists()) == (2, [], False)
+    assert "GB free" in outcome.stderr
+
+
+def test_a_second_download_into_one_folder_is_refused(site):
+    with FileLock(site.folder / ".download.lock"):
+        outcome = site.download()
+    assert (outcome.status, site.requests) == (2, [])

@@ -1,0 +1,47 @@
+"""How `seldlab score` finds and pairs files. The metrics' values are tested in tests/metrics."""
+
+import json
+
+import pytest
+
+from tests.support import seldlab
+
+LABELS = "sound_event_recording,start_time,end_time,ele,azi,dist\ncough,1,2,10,-20,1\n"
+PERFECT = "".join(f"{frame},8,-20,10\n" for frame in range(50, 101))
+
+
+@pytest.fixture
+def score(tmp_path):
+    for folder, text in (("labels", LABELS), ("fold1", PERFECT), ("fold2", "")):
+        (tmp_path / folder).mkdir()
+        for split in (1, 2):
+            if folder in ("labels", f"fold{split}"):
+                (tmp_path / folder / f"split{split}_1.csv").write_text(text)
+    return lambda folders, *options: seldlab("score", *(tmp_path / name for name in folders.split()), *options)
+
+
+def test_folders_are_pooled_and_a_fold_can_be_scored_alone(score):
+    pooled = json.loads(score("labels fold1 fold2", "--json").stdout)
+    assert (pooled["error_rate"], pooled["f_score"]) == (0.5, pytest.approx(2 / 3))
+    assert pooled["frame_recall"] == pytest.approx(1 - 51 / 6000)
+    assert json.loads(score("labels fold1", "--folds", "1", "--json").stdout)["seld_score"] == pytest.approx(
+        0, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("folders", "options", "message"),
+    [
+        ("labels fold1", (), "no prediction in"),
+        ("labels absent", (), "is not a folder"),
+        ("labels labels", (), "--format dcase"),
+        ("fold1 fold1", (), "--dataset starss22"),
+        ("labels fold1 fold2", ("--metric", "dcase2023"), "--dataset tau2019"),
+        ("labels fold1", ("--folds", "7"), "has no fold 7"),
+        ("labels fold1", ("--metric", "dcase2019", "--dataset", "starss22"), "does not suit"),
+    ],
+)
+def test_a_mistake_gets_one_message_with_its_remedy(score, folders, options, message):
+    outcome = score(folders, *options)
+    assert (outcome.status, outcome.stdout, len(outcome.stderr.splitlines())) == (2, "", 1)
+    assert message in outcome.stderr
