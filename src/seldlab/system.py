@@ -1,5 +1,7 @@
 """A whole SELD system, from waveform to outputs per frame, built from a config."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -87,12 +89,13 @@ def build_network(config: Config, planes: int, bins: int) -> Network:
         conv=model.conv,
         activation=model.activation,
         se_ratio=model.se_ratio,
-        rnn=model.rnn,
+        rnn=partial(load_class(model.rnn), **model.rnn_options) if is_reference(model.rnn) else model.rnn,
         channels=model.channels,
         frequency_pools=model.frequency_pools,
         time_pools=model.time_pools,
         rnn_size=model.rnn_size,
         rnn_layers=model.rnn_layers,
+        block=partial(load_class(model.block), **model.block_options) if model.block else None,
     )
 
 
@@ -100,12 +103,7 @@ def build_head(config: Config, width: int) -> Head:
     kind, sizes = HEADS[config.model.head], (width, config.model.head_size, len(config.dataset.classes))
     if issubclass(kind, AccdoaHead):
         return kind(*sizes)
-    return kind(*sizes, config.loss.direction, config.loss.direction_weight)
-
-
-def count_parameters(config: Config) -> int:
-    """Builds the network without allocating it."""
-    with torch.device("meta"):
-        network = build_network(config, FEATURES[config.features.kind].planes, config.bins)
-        parts = [network, build_head(config, network.width)]
-    return sum(parameter.numel() for part in parts for parameter in part.parameters())
+    head = kind(*sizes, config.loss.direction, config.loss.direction_weight)
+    if config.model.activity_prior:
+        head.start_at(config.model.activity_prior)
+    return head

@@ -22,6 +22,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "model.rnn_size": (1, 8192),
     "model.rnn_layers": (1, 32),
     "model.head_size": (1, 8192),
+    "model.activity_prior": (0.0001, 0.9999),
     "model.threshold": (0, 1),
     "loss.direction_weight": (0, 1e6),
     "augment.gain_db": (0, 60),
@@ -156,7 +157,7 @@ def _check_network(config: Config) -> None:
 
 def _check_head(config: Config) -> None:
     head, loss = config.model.head, config.loss.direction
-    losses = {"angles": [loss], "vectors": ["mse", "great_circle"]}.get(head, ["mse"])
+    losses: list[str] = {"angles": [str(loss)], "vectors": ["mse", "great_circle"]}.get(head, ["mse"])
     _require(loss in losses, f"model.head={head} cannot learn from loss.direction={loss}. Use {' or '.join(losses)}.")
     _require(
         config.model.network != "arborescent" or head in ("angles", "vectors"),

@@ -47,14 +47,14 @@ def portable(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def checksum(reference: str) -> str:
-    path, name = _source_file(reference), reference.rpartition(":")[2]
+    path, name = source_file(reference), reference.rpartition(":")[2]
     return f"{name}:{_code_checksum(read_text(path, MAX_BYTES), name, path)}"
 
 
 def load_class(reference: str) -> Any:
     """Runs the user's file."""
     home, _, name = reference.rpartition(":")
-    path = _source_file(reference)
+    path = source_file(reference)
     if not home.endswith(".py"):
         return getattr(importlib.import_module(home), name)
     source = read_text(path, MAX_BYTES)
@@ -71,7 +71,7 @@ def load_class(reference: str) -> Any:
 
 
 def allowed_only(config: Config, allow: Sequence[str], source: Path) -> Config:
-    """A checkpoint does not get to choose what code runs: each of its classes is replaced by one that the user named."""
+    """A checkpoint never chooses what code runs: each of its classes is replaced by one that the user named."""
     named = {reference.rpartition(":")[2]: absolute(reference) for reference in allow}
 
     def users(stored: str) -> str:
@@ -85,7 +85,7 @@ def allowed_only(config: Config, allow: Sequence[str], source: Path) -> Config:
     return with_references(config, users)
 
 
-def _source_file(reference: str) -> Path:
+def source_file(reference: str) -> Path:
     home = reference.rpartition(":")[0]
     if home.endswith(".py"):
         return Path(home)

@@ -67,6 +67,7 @@ class ModelConfig:
     rnn_layers: int = 2
     head: Literal["angles", "vectors", "accdoa", "multi_accdoa"] = "angles"
     head_size: int | None = 128
+    activity_prior: float | None = None
     threshold: float = 0.5
     average_symmetries: bool = False
 

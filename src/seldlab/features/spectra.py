@@ -30,7 +30,8 @@ class SpectralFeatures(nn.Module):
     def forward(self, waveform: Tensor) -> Tensor:
         # One crop's spectrum fits a CPU's cache, and a batch's does not.
         pieces = waveform.split(1 if waveform.device.type == "cpu" else len(waveform))
-        return torch.cat([self.from_spectrum(self.stft(piece).transpose(-1, -2)) for piece in pieces])
+        planes = [self.from_spectrum(self.stft(piece).transpose(-1, -2)) for piece in pieces]
+        return torch.cat([piece.permute(0, 2, 3, 1) for piece in planes]).permute(0, 3, 1, 2)  # channels-last
 
     def from_spectrum(self, spectrum: Tensor) -> Tensor:
         """`spectrum` is complex, (batch, channel, frame, bin)."""

@@ -33,4 +33,8 @@ class Standardize(nn.Module):
         self.is_fitted.fill_(True)
 
     def forward(self, planes: Tensor) -> Tensor:
-        return (planes - self.mean).div_(self.deviation)
+        # In the planes' own memory order, and in one pass over them.
+        scale, shift = (
+            torch.empty_like(planes[:1, :, :1]).copy_(x) for x in (1 / self.deviation, -self.mean / self.deviation)
+        )
+        return torch.addcmul(shift, planes, scale)

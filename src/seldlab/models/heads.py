@@ -40,6 +40,12 @@ class ActivityHead(nn.Module):
         self.direction = branch(width, hidden, classes * self.coordinates)
         self.width, self.direction_loss, self.weight = width, direction_loss, weight
 
+    def start_at(self, prior: float) -> None:
+        """Otherwise the first steps saturate the recurrent layers, just to say that most classes are silent."""
+        last = self.activity[-1]
+        assert isinstance(last, nn.Linear)
+        nn.init.constant_(last.bias, math.log(prior / (1 - prior)))
+
     def forward(self, hidden: Tensor) -> Tensor:
         """(batch, frame, width) -> (batch, frame, class, 1 + coordinates)
 

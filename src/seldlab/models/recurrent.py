@@ -1,14 +1,11 @@
 """Bidirectional recurrent layers: (batch, frame, input) -> (batch, frame, size), the two directions multiplied."""
 
 from collections.abc import Iterable
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from seldlab.models.recurrence import AttentionRecurrence, GruRecurrence, rows_by_direction
-
-RecurrentKind = Literal["gru", "eleattg"]
 
 
 class Gru(nn.Module):

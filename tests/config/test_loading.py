@@ -1,0 +1,146 @@
+import itertools
+from dataclasses import asdict
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from seldlab import InputError, load_config
+from seldlab.config.documents import shipped
+from seldlab.config.loading import config_from_dict, dump_config
+from seldlab.inspection import count_parameters
+
+PARAMETERS = {
+    "crnn": 610_593,
+    "glu_crnn": 689_313,
+    "resse_crnn": 617_617,
+    "acb_crnn": 663_585,
+    "cg_crnn": 623_073,
+    "eleattg_crnn": 873_505,
+    "eleattg_acrnn": 946_001,
+    "ged_crnn": 610_593,
+}
+
+
+@pytest.mark.parametrize(("model", "count"), PARAMETERS.items())
+@pytest.mark.parametrize("recipe", ["paper", "glu_paper"])
+def test_named_models_have_the_papers_sizes(model, recipe, count):
+    assert count_parameters(load_config(model, recipe, ".")) == count
+
+
+@pytest.mark.parametrize(("ratio", "count"), [(1, 964_577), (2, 952_193), (8, 942_905), (16, 941_357)])
+def test_sizes_at_each_ratio(ratio, count):
+    assert count_parameters(load_config("eleattg_acrnn", data=".", overrides=[f"model.se_ratio={ratio}"])) == count
+
+
+@pytest.mark.parametrize(("model", "recipe"), list(itertools.product(shipped("model"), shipped("recipe"))))
+def test_every_model_builds_under_every_recipe(model, recipe):
+    for dataset in shipped("dataset"):
+        assert count_parameters(load_config(model, recipe, ".", dataset=dataset)) > 10_000
+
+
+def test_defaults_depend_on_whether_there_is_data(tmp_path, monkeypatch):
+    assert (load_config().dataset.name, load_config().recipe) == ("demo", "demo")
+    monkeypatch.setenv("SELDLAB_DATA", str(tmp_path))
+    config = load_config()
+    assert (config.dataset.name, config.recipe, config.fold, config.data) == ("tau2019", "paper", "1", str(tmp_path))
+
+
+def test_a_wrong_data_folder_is_never_the_demo(tmp_path):
+    for folder in (tmp_path / "missing", ""):
+        with pytest.raises(InputError, match="does not exist"):
+            load_config(data=folder)
+
+
+def test_later_layers_win(tmp_path):
+    (file := tmp_path / "run.yaml").write_text("recipe: glu_paper\nmodel: cnn9\ntrain: {epochs: 7}\ntrain.frames: 64\n")
+    config = load_config(data=tmp_path, overrides=["train.epochs=9"], file=file)
+    assert (config.train.batch_size, config.loss.direction, config.train.frames, config.train.epochs) == (
+        32,
+        "mae",
+        64,
+        9,
+    )
+
+
+def test_configs_share_no_lists():
+    load_config().model.time_pools.append(99)
+    assert 99 not in load_config().model.time_pools
+
+
+@settings(max_examples=15)
+@given(
+    rate=st.floats(1e-9, 1),
+    entity=st.sampled_from(["1e3", "007", "null", "yes", "a b", "1:30", "é"]),
+    seed=st.integers(0, 2**32 - 1),
+)
+def test_a_stored_config_comes_back_whole(tmp_path_factory, rate, entity, seed):
+    config = load_config("eleattg_acrnn", overrides=[f"train.learning_rate={rate}", f"seed={seed}"], fold="eval")
+    config.wandb.entity = entity
+    (file := tmp_path_factory.mktemp("config") / "config.yaml").write_text(dump_config(config), encoding="utf-8")
+    assert load_config(file=file) == config == config_from_dict(asdict(config))
+    assert config.train.learning_rate == rate
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("train.epoch=3", "no setting train.epoch. Did you mean train.epochs"),
+        ("epochs=3", "Did you mean train.epochs"),
+        ("train.epochs", "KEY=VALUE"),
+        ("train.epochs=many", "train.epochs cannot be 'many'"),
+        ("train.epochs=2.5", "train.epochs cannot be 2.5"),
+        ("train.learning_rate=.nan", "must be from"),
+        ("model.se_ratio=0", "must be from 1"),
+        ("model.se_ratio=3", "must divide model.channels .64.. Choose from 1, 2, 4"),
+        ("model.conv=round", "square.*asymmetric"),
+        ("model.rnn=lstm", "Choose from: gru, eleattg"),
+        ("model.name=glu_crnn", "only a label"),
+        ("model=acrn", "no model named acrn"),
+        ("model.time_pools=[5,1,1]", "must divide train.frames"),
+        ("model.time_pools=[[1]]", "plain list"),
+        ("model.frequency_pools=[8,8]", "one entry per convolution block"),
+        ("fold=5", "no fold 5"),
+        ("train.ranks=3", "multiple of the 3 devices"),
+        ("wandb.entity=${oc.env:HOME}", "not filled in"),
+        ("dataset.audio_format=mic augment.symmetries=true", "FOA audio only"),
+        ("dataset.audio_format=mic model.average_symmetries=true", "FOA audio only"),
+        ("dataset.audio_format=mic features.kind=logmel_intensity", "need FOA"),
+        ("features.kind=logmel_gcc", "spaced microphones"),
+        ("features.cache=true", "can be cached"),
+        ("model=cnn9 model.conv=asymmetric", "would do nothing"),
+        ("model=a_crnn model.head=accdoa loss.direction=mse", "keeps detection and direction apart"),
+        ("model.head=accdoa loss.direction=great_circle", "Use mse"),
+        ("model.rnn_options.size=3", "takes no options"),
+    ],
+)
+def test_bad_settings_name_their_cause(overrides, message):
+    with pytest.raises(InputError, match=message):
+        load_config(data=".", overrides=overrides.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 1\nseed: 2\n", "line 2.*duplicate key"),
+        ("train:\n\tepochs: 2\n", "line 2.*not tabs"),
+        ("- seed\n", "not a list"),
+        ("42\n", "key: value"),
+        ("seed: " + "[" * 100_000, "nest"),
+        ("seed: " + "[" * 20 + "]" * 20, "nested deeper"),
+        ("#" * 2_000_000, "larger than the limit"),
+        ("a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "limit|expan"),
+        ("a: &a [*a]\n", "ecursive"),
+        ("format_version: 99\n", "newer seldlab"),
+    ],
+    ids=range(10),
+)
+def test_bad_files_are_named(tmp_path, text, message):
+    (file := tmp_path / "bad.yaml").write_text(text)
+    with pytest.raises(InputError, match=f"bad.yaml.*({message})"):
+        load_config(file=file)
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    (file := tmp_path / "run.yaml").write_bytes(b"\xef\xbb\xbftrain:\r\n  learning_rate: 1e-3\r\n\r\n")
+    assert load_config(file=file).train.learning_rate == 0.001

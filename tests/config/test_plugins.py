@@ -1,0 +1,128 @@
+"""Users' own blocks, recurrent layers and features."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+from seldlab import InputError, load_config, load_model
+from seldlab.inspection import count_parameters
+from seldlab.runs import experiment_id
+from seldlab.system import SeldSystem
+from tests.support import TINY_RECIPE, seldlab
+
+ROOT = Path(__file__).parents[2]
+SOURCE = """
+import torch
+from torch import nn
+
+def width(size):
+    return size
+
+class Block(nn.Conv2d):
+    def __init__(self, inputs, channels):
+        super().__init__(inputs, width(channels), 1)
+
+class Layer(nn.Linear):
+    pass
+
+class Envelope(nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.size, self.hop = config.fft_size, config.hop
+
+    def forward(self, waveform):
+        return waveform.unfold(-1, self.size, self.hop).unflatten(-1, (8, -1)).abs().mean(dim=-1)
+"""
+
+
+def config_with(*overrides):
+    return load_config(recipe=TINY_RECIPE, overrides=overrides)
+
+
+@pytest.fixture
+def file(tmp_path):
+    (path := tmp_path / "own.py").write_text(SOURCE)
+    return path
+
+
+def test_all_three_kinds_work_together(file):
+    config = config_with(f"model.block={file}:Block", f"model.rnn={file}:Layer", f"features.kind={file}:Envelope")
+    blocks, layer, head = (4 * 16 + 16) + (16 * 16 + 16), 16 * 16 + 16, 2 * (16 * 16 + 16) + 17 * 44
+    assert count_parameters(config) == blocks + layer + head
+    assert SeldSystem(config)(torch.randn(2, 4, config.crop_samples(25))).shape == (2, 25, 11, 4)
+
+
+def test_a_class_may_come_from_a_module(file, monkeypatch):
+    monkeypatch.syspath_prepend(file.parent)
+    by_module, by_file = config_with("model.rnn=own:Layer"), config_with(f"model.rnn={file}:Layer")
+    assert count_parameters(by_module) == count_parameters(by_file)
+    assert experiment_id(by_module) == experiment_id(by_file)
+
+
+def test_an_edit_changes_the_ids_of_exactly_the_rows_that_use_it(file):
+    def ids():
+        rows = [], [f"model.block={file}:Block"], [f"model.rnn={file}:Layer"]
+        return [experiment_id(config_with(*row)) for row in rows]
+
+    before = ids()
+    for old, new, changed in [
+        ("import torch", "import torch  # a comment", [False, False, False]),
+        ("return size", "return size + 0", [False, True, False]),
+        ("    pass", "    scale = 2", [False, False, True]),
+        ("import torch", "import torch, math", [False, True, True]),
+    ]:
+        file.write_text(SOURCE.replace(old, new))
+        assert [a != b for a, b in zip(before, ids(), strict=True)] == changed
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("width(channels), 1", "width(channels), 3", r"into \(2, 16, 23, 6\).*must give .* = \(2, 16, 25, 8\)"),
+        ("(channels), 1)", "(channels), 1)\n        self.spare = nn.Linear(1, 1)", "no finite gradient reaches spare"),
+        ("return size", "return 1 / 0", "own.py, line 6: ZeroDivisionError"),
+        ("self, inputs, channels", "self, inputs", r"TypeError.*Class\(inputs, channels\)"),
+        ("class Block", "class Blok", "no class Block"),
+        ("return size", "return size size", "own.py, line 6: invalid syntax"),
+        ("    pass", "    def forward(self, x): return x, x", "into a tuple"),
+        ("    pass", "    def forward(self, x): return super().forward(x.detach())", "no finite gradient"),
+        (".mean(dim=-1)", ".mean(dim=-1).log()", "also for silence"),
+    ],
+)
+def test_a_faulty_class_is_refused_with_the_cause(file, old, new, message):
+    file.write_text(SOURCE.replace(old, new))
+    settings = f"model.block={file}:Block", f"model.rnn={file}:Layer", f"features.kind={file}:Envelope"
+    with pytest.raises(InputError, match=message):
+        count_parameters(config_with(*settings))
+
+
+def test_the_documented_example_is_the_tested_one():
+    page = (ROOT / "docs/extending.md").read_text()
+    for name in ("separable.py", "separable.yaml"):
+        assert (ROOT / "examples" / name).read_text() in page
+
+
+def test_the_example_trains_on_two_ranks_and_loads_only_when_named(corpus, tmp_path):
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    grid, block = folder / "separable.yaml", folder / "separable.py"
+    common = "--data", corpus, "--recipe", TINY_RECIPE, "--folds", "1", "--out", tmp_path / "out", "--devices", "cpu"
+    assert seldlab("ablate", "--grid", grid, *common, "--dry-run").stdout.count("\nSeparable ") == 2
+
+    marker = tmp_path / "ran"
+    block.write_text(f"{block.read_text()}\nopen({str(marker)!r}, 'w').close()\n")
+    grid.write_text('rows: {Wide: {model.block: "separable.py:Separable", model.block_options: {kernel: 5}}}')
+    outcome = seldlab("ablate", "--grid", grid, *common, "--devices-per-run", "2")
+    assert outcome.status == 0, outcome.stderr
+    [run] = (tmp_path / "out/runs").glob("crnn-*")
+    assert json.loads((run / "result.json").read_text())["provenance"]["ranks"] == 2
+
+    marker.unlink()
+    block.write_text(block.read_text() + "\n")  # so that loading it would run it again
+    with pytest.raises(InputError, match="--allow"):
+        load_model(run / "best.ckpt")
+    system = load_model(run / "best.ckpt", allow=[f"{ROOT}/examples/separable.py:Separable"])
+    assert system.network.blocks[0].inner.depthwise.kernel_size == (5, 5)
+    assert not marker.exists()
