@@ -20,8 +20,10 @@ from tests.support import TINY_RECIPE
 
 BLOCKS = itertools.product(["square", "asymmetric"], ["relu", "glu", "context_gate"], ["null", 4], ["gru", "eleattg"])
 SMALL_LINEAR = "features.window_seconds=0.01 model.frequency_pools=[8,8,4] model.time_pools=[5,1,1]"
-LEARNING = "train.steps_per_epoch=100 train.learning_rate=0.01 loss.direction_weight=0.2 "
-LEARNING += "model.frequency_pools=[2,1] model.threshold=0.5 model.activity_prior=0.1"
+LEARNING = (
+    "train.steps_per_epoch=100 train.learning_rate=0.01 loss.direction_weight=0.2 "
+    "model.frequency_pools=[2,1] model.threshold=0.5 model.activity_prior=0.1"
+)
 VARIANTS = [
     *(f"model.conv={c} model.activation={a} model.se_ratio={s} model.rnn={r}" for c, a, s, r in BLOCKS),
     *(f"model=eleattg_acrnn model.head={head}" for head in ("angles", "accdoa", "multi_accdoa")),

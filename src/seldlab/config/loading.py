@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from seldlab.config.checks import check_config, check_dataset
@@ -193,10 +193,16 @@ def _typed(schema: type, key: str, value_as_json: str) -> Any:
     value = json.loads(value_as_json)
     if isinstance(value, list) and "options." not in key and any(isinstance(item, list | dict) for item in value):
         raise ValueError("It must be a plain list, such as [1, 2, 3]")
-    node = OmegaConf.structured(schema)
+    node = _node(schema)
     OmegaConf.update(node, key, value, merge=False)
     typed = OmegaConf.select(node, key)
     return OmegaConf.to_object(typed) if OmegaConf.is_config(typed) else typed
+
+
+@cache
+def _node(schema: type) -> DictConfig:
+    """Only for trying values on: building one takes as long as a hundred updates."""
+    return OmegaConf.structured(schema)
 
 
 @cache
