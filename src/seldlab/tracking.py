@@ -74,8 +74,7 @@ def start_wandb(settings: WandbConfig, folder: Path, *, raises: bool = False, **
 
 def sync_hint(out: Path) -> str | None:
     """How to upload what was logged offline under `out`, if anything still waits."""
-    folders = out.glob("runs/*/wandb/offline-run-*")
-    if any(not any(folder.glob("*.synced")) for folder in folders):
-        pattern = f"{shlex.quote(str(out))}/runs/*/wandb/offline-run-*"
-        return f"W&B runs are offline. To upload them: wandb login && wandb sync {pattern}"
+    pattern = "*/*/wandb/offline-run-*"  # of runs and of reports
+    if any(not any(folder.glob("*.synced")) for folder in out.glob(pattern)):
+        return f"W&B runs are offline. To upload them: wandb login && wandb sync {shlex.quote(str(out))}/{pattern}"
     return None

@@ -49,6 +49,15 @@ def test_failures_are_reported_at_once_the_others_go_on_and_repeating_retries(fi
     assert_same_outcome(named(tmp_path, "cg_crnn"), named(finished.out, "cg_crnn"))
 
 
+def test_training_in_process_reports_its_result_or_its_failure(corpus, tmp_path):
+    arguments = ["train", "--in-process", *tiny(corpus, tmp_path)]
+    done, failed = seldlab(*arguments), seldlab(*arguments, "train.learning_rate=1e38")
+    assert (done.status, failed.status) == (0, 1)
+    assert "tested on 5 recordings" in done.stdout
+    assert "Error: The loss is nan" in failed.stderr
+    assert seldlab("status", "--out", tmp_path).stdout.endswith("1 done, 1 failed\n")
+
+
 def test_two_launchers_share_the_runs_and_status_shows_them(finished, corpus, tmp_path, start):
     arguments = ["ablate", "--grid", finished.grid, "--folds", 1, *tiny(corpus, tmp_path)]
     launchers = [start(*arguments, **faults({"": ["pause", "last.ckpt", 2]})) for _ in range(2)]

@@ -94,3 +94,15 @@ def test_a_process_that_hangs_after_its_result_is_ended(launch, tmp_path):
     with (tmp_path / "python").open("a") as script:
         script.write("time.sleep(1e6)\n")
     assert launch(0, "--runs-per-device", 2).status == 0
+
+
+def test_a_terminal_gets_bars_in_which_a_rows_name_stays_text(launch, tmp_path, monkeypatch):
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "120"}.items():
+        monkeypatch.setenv(name, value)
+    with (tmp_path / "python").open("a") as script:
+        script.write("time.sleep(0.5)\n")
+    outcome = launch(0, "--grid", write_grid(tmp_path, {"rows": {"[/bold]\x1b[2J": {}}}, "odd"))
+    assert outcome.status == 0
+    assert "All runs" in outcome.stderr
+    assert "[/bold] [2J, fold 1, seed 1" in outcome.stderr
+    assert "\x1b[2J" not in outcome.stderr

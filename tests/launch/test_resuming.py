@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 
 import pytest
 import torch
@@ -18,13 +17,6 @@ from tests.support import TINY_RECIPE
 
 # The step is too long for the validation score to keep falling.
 STOPS_EARLY = ["train.epochs=12", "train.patience=1", "train.schedule=constant", "train.learning_rate=0.1"]
-
-
-@pytest.fixture(autouse=True)
-def _keep_sigterm_handler():
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    signal.signal(signal.SIGTERM, handler)
 
 
 def train_with_snapshots(corpus, folder, settings):
