@@ -119,6 +119,8 @@ def test_a_doubtful_event_list_is_refused_with_its_place(saved, text, message):
         ("1,1,0,0\n#DIV/0!,1,0,0", "line 2 .*frame is not a number"),
         ("1,1,0,0\n2,1,0", "line 2 .*row of 4 values"),
         ("1.200;1;0;0", "line 1 .*whole number"),
+        ("999;1;0;0\n1.000;1;0;0", "line 2 .*thousands separator"),
+        ('999,1,0,0\n"1,000",1,0,0', "line 2 .*thousands separator"),
         ("-1,1,0,0", "line 1 .*whole number"),
         ("1,3,0,0", "line 1 .*class must be .* 0 to 2"),
         ("1,1,400,0", "line 1 .*azimuth must be"),

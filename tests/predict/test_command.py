@@ -8,7 +8,7 @@ import soundfile
 from scipy.signal import resample_poly
 
 from seldlab import InputError, load_config, load_model
-from seldlab.prediction.recording import predict
+from seldlab.prediction.recording import in_full_precision, predict
 from seldlab.system import SeldSystem
 from tests.data.scenes import encode
 from tests.support import TINY_RECIPE, seldlab
@@ -60,7 +60,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(run):
-    return load_model(run / "best.ckpt")
+    return in_full_precision(load_model(run / "best.ckpt"))
 
 
 @pytest.fixture
@@ -100,6 +100,17 @@ def test_every_convention_and_order_gives_the_same_events(model, tmp_path):
 )
 def test_any_rate_and_file_type_is_heard(model, tmp_path, name, rate, subtype):
     assert_is_the_drawer(predict(model, saved(tmp_path / name, scene("fuma", rate), rate, subtype), "fuma").events)
+
+
+def test_only_audio_far_from_the_training_level_is_brought_nearer(model, tmp_path):
+    def heard(decibels, **options):
+        path = saved(tmp_path / "a.wav", scene("n3d") * 10 ** (decibels / 20), subtype="FLOAT")
+        return predict(model, path, "n3d", **options)
+
+    gains = [heard(decibels).gain_db for decibels in (-30, -5, 0, 5, 30)]
+    assert gains == [pytest.approx(20, abs=2), 0, 0, 0, pytest.approx(-20, abs=2)]
+    assert heard(-30, gain_db=0).gain_db == 0
+    assert_is_the_drawer(heard(-40, gain_db=40).events)
 
 
 def test_submissions_equal_the_runs_own_and_need_no_convention_for_a_dataset(command, run, tmp_path):

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from seldlab.cli.data import Convention, progress_bars
 from seldlab.errors import InputError
+
+if TYPE_CHECKING:
+    from seldlab.prediction.recording import Prediction
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -35,6 +38,10 @@ def predict(
     ] = None,
     plot: Annotated[bool, Option("--plot", help="Also draw each recording's sources.")] = False,
     labels: Annotated[Path | None, Option(metavar="DIR", help="Reference labels for --plot to draw too.")] = None,
+    gain: Annotated[
+        float | None,
+        Option(min=-60, max=60, metavar="DB", help="Default: enough to come within 10 dB of the training audio."),
+    ] = None,
     threshold: Annotated[
         float | None, Option(min=0, max=1, metavar="P", help="The confidence that counts. Default: the model's.")
     ] = None,
@@ -60,6 +67,8 @@ def predict(
     from seldlab.text import printable
 
     system = load_model(checkpoint, _device(device), allow or [])
+    if output == Output.events:  # a submission keeps the run's precision, and so equals the run's own
+        recording.in_full_precision(system)
     config, dataset = system.config, system.config.dataset
     recording.checked_convention(convention, config)
     if threshold is not None:
@@ -76,15 +85,14 @@ def predict(
         with _carrying_on(path, failed):
             with _progress() as show:
                 found = recording.predict(
-                    system, path, convention, max_gap=max_gap, min_duration=min_duration, on_progress=show
+                    system, path, convention, gain_db=gain, max_gap=max_gap, min_duration=min_duration, on_progress=show
                 )
             target = out / f"{name}.csv"
             if output == Output.events:
                 outputs.write_event_list(target, found, overwrite=overwrite)
             else:
                 outputs.write_submission(target, found, dataset, overwrite=overwrite)
-            count = f"{len(found.events)} event{'s' * (len(found.events) != 1)}"
-            print(printable(f"{path} ({found.convention or 'mic'}): {count} -> {target}"), flush=True)
+            print(printable(f"{path} {_summary(found)} -> {target}"), flush=True)
             if plot:
                 own = references.get(recording_name(path.stem))
                 reference = read_reference(own, dataset) if own else None
@@ -93,6 +101,11 @@ def predict(
         if attempts > 1:
             log.error("%d of %d inputs failed.", len(failed), attempts)
         raise Exit(2)
+
+
+def _summary(found: "Prediction") -> str:
+    gain = f", gain {found.gain_db:+g} dB" if found.gain_db else ""
+    return f"({found.convention or 'mic'}{gain}): {len(found.events)} event{'s' * (len(found.events) != 1)}"
 
 
 @contextmanager

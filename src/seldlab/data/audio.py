@@ -65,6 +65,8 @@ def open_audio(path: Path) -> AudioFile:
         info = soundfile.info(path)
     except soundfile.LibsndfileError as error:
         raise InputError(f"Cannot read {path} as audio: {error.error_string} Copy or download it again.") from None
+    except UnicodeEncodeError:
+        raise InputError(f"The name of {path} is not valid text. Rename the file.") from None
     if info.frames == 0 or _is_cut_short(info.extra_info):
         raise InputError(f"{path} is truncated: it ends after {info.duration:.1f} s. Copy or download it again.")
     if info.frames >= 2**62:

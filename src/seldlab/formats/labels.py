@@ -94,7 +94,8 @@ def read_frames(path: Path, class_count: int, *, reference: bool = False, audio_
         remedy = "Name its dataset, such as --dataset tau2019" if reference else "Predict with --format dcase"
         raise InputError(f"{path} lists events, where one row per frame is needed. {remedy}.")
     direction = ["x", "y", "z"] if "x" in header and "azimuth" not in header else ["azimuth", "elevation"]
-    numbers = table.numbers(_positions(table, header, ["frame", "class", *direction]))
+    columns = _positions(table, header, ["frame", "class", *direction])
+    numbers = table.numbers(columns)
     frame, label, *coordinates = numbers.values()
     azimuth, elevation = coordinates if len(coordinates) == 2 else _angles_of(table, np.stack(coordinates, axis=-1))
     past_audio = (frame > audio_frames + 1) & (frame <= MAX_FRAME)
@@ -110,6 +111,7 @@ def read_frames(path: Path, class_count: int, *, reference: bool = False, audio_
         *_angle_checks(azimuth, elevation),
     )
     _refuse_lost_column(table, azimuth)
+    _refuse_thousands(table, columns["frame"], columns["class"])
     # A file with negative azimuths too is no 0-360 file: its overshoots stay, for the 2019 scorer to clip.
     if azimuth.min() >= 0 and azimuth.max() > 180:
         azimuth = wrap_azimuth(azimuth)
@@ -173,6 +175,13 @@ def _refuse_lost_column(table: Table, azimuth: Floats) -> None:
     if table.header is None and table.width < 6 and ends_empty and np.abs(azimuth).max() < 10:
         problem = "the last column is empty, so the others are ambiguous. Fill or remove it, or add a header"
         raise RowError([f"{table.locate(0)}: {problem}."])
+
+
+def _refuse_thousands(table: Table, frame: int, label: int) -> None:
+    """Beside a class without decimals, the frame 2.000 is more likely a spreadsheet's 2000 than a 2."""
+    if table.separator != "," or any('"' in line for line in table.lines):
+        grouped = [row[label].isdigit() and row[frame][-4:] in (".000", ",000") for row in table.cells]
+        table.refuse((np.array(grouped), "the frame may have a thousands separator. Write it in plain digits"))
 
 
 def _short(value: float) -> float:

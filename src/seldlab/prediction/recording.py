@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from seldlab.config.schema import CHANNELS, Config
 from seldlab.data.ambisonics import CONVENTION_ADVICE, conversion, require_ambisonic
-from seldlab.data.audio import AudioFile, Samples, open_audio
+from seldlab.data.audio import AudioFile, open_audio
 from seldlab.errors import InputError
 from seldlab.events import Frames
 from seldlab.geometry import XYZ_CHANNELS, Floats
 from seldlab.inference import Stretch, detect, load_model, run_windows
 from seldlab.prediction.conversion import ConvertedAudio
+from seldlab.prediction.level import MAX_GAIN_DB, matching_gain
 from seldlab.prediction.linking import MAX_GAP_SECONDS, MIN_SECONDS, Detection, link_events
 from seldlab.prediction.origin import find_origin
 from seldlab.system import SeldSystem
@@ -27,6 +30,7 @@ class Prediction:
     confidence: Floats  # of each row of `frames`
     seconds: float
     convention: str | None  # that the audio was read in; None for a microphone array
+    gain_db: float
 
 
 def predict(
@@ -34,6 +38,7 @@ def predict(
     audio: str | Path,
     convention: str | None = None,
     *,
+    gain_db: float | None = None,
     max_gap: float = MAX_GAP_SECONDS,
     min_duration: float = MIN_SECONDS,
     on_progress: Callable[[float], object] = lambda share: None,
@@ -41,17 +46,24 @@ def predict(
     """`model` is a checkpoint, or what `load_model` made of one.
 
     `convention` is ambix, n3d or fuma. It is needed unless the file or its dataset declares one.
+    Without `gain_db`, audio far louder or quieter than the training audio is brought near its level.
     """
-    system = load_model(model) if isinstance(model, str | Path) else model
+    system = in_full_precision(load_model(model)) if isinstance(model, str | Path) else model
     config, dataset = system.config, system.config.dataset
     convention = checked_convention(convention, config)
     if not Path(audio).is_file():
         raise InputError(f"{audio} is not a file. Check the path.")
     file = open_audio(Path(audio))
     convention = _settle_convention(file, convention, config)
-    matrix: Samples | None = None
-    if convention and dataset.convention and convention != dataset.convention:
+    matrix = np.eye(CHANNELS, dtype=np.float32)
+    if convention and dataset.convention:
         matrix = conversion(convention, dataset.convention)
+    if gain_db is None:
+        is_training_data = config.data and file.path.resolve().is_relative_to(config.data)
+        gain_db = 0 if is_training_data else matching_gain(system, ConvertedAudio(file, dataset.sample_rate, matrix))
+    elif not abs(gain_db) <= MAX_GAIN_DB:
+        raise InputError(f"A gain of {gain_db} dB cannot be used. Give one from -{MAX_GAIN_DB} to {MAX_GAIN_DB}.")
+    matrix *= 10 ** (gain_db / 20)
 
     def stretches() -> Iterator[Stretch]:
         done = 0
@@ -70,7 +82,14 @@ def predict(
         max_gap=max_gap,
         min_duration=min_duration,
     )
-    return Prediction(events, frames, confidence, file.seconds, convention)
+    return Prediction(events, frames, confidence, file.seconds, convention, gain_db)
+
+
+def in_full_precision(system: SeldSystem) -> SeldSystem:
+    """bf16 rounds so coarsely that the last bit of a sample can move an event's end."""
+    system.config.train.precision = "fp32"
+    system.choose_precision()
+    return system
 
 
 def checked_convention(convention: str | None, config: Config) -> str | None:
