@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from seldlab.config.loading import load_config
     from seldlab.errors import InputError
     from seldlab.inference import load_model
+    from seldlab.prediction.recording import predict
     from seldlab.training.datamodule import SeldDataModule
     from seldlab.training.module import SeldModule
 
-__all__ = ["InputError", "SeldDataModule", "SeldModule", "load_config", "load_model"]
+__all__ = ["InputError", "SeldDataModule", "SeldModule", "load_config", "load_model", "predict"]
 
 _HOMES = {
     "InputError": "errors",
@@ -22,6 +23,7 @@ _HOMES = {
     "SeldModule": "training.module",
     "load_config": "config.loading",
     "load_model": "inference",
+    "predict": "prediction.recording",
 }
 
 

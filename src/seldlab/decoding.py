@@ -38,6 +38,13 @@ def _tracks_like(model: Estimate, view: Estimate) -> Estimate:
     return Estimate(view.confidence.gather(-1, order), view.vectors.take_along_dim(order.unsqueeze(-1), dim=-2))
 
 
+def running_median(estimate: Estimate, frames: int) -> Estimate:
+    """Bridges gaps and drops blips shorter than half of `frames`, and leaves longer events' edges in place."""
+    confidence = estimate.confidence
+    padded = confidence[torch.arange(-(frames // 2), len(confidence) + frames // 2).clamp(0, len(confidence) - 1)]
+    return estimate if frames == 1 else Estimate(padded.unfold(0, frames, 1).median(dim=-1).values, estimate.vectors)
+
+
 def mean_over_frames(estimate: Estimate, frames: int) -> Estimate:
     """Means of consecutive groups of frames; the last group may be short."""
 

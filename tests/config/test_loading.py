@@ -63,6 +63,13 @@ def test_later_layers_win(tmp_path):
     )
 
 
+def test_keywords_may_be_capitalised():
+    typed = ["dataset.convention=AmbiX", "model.activation=GLU", "model.rnn=EleAttG", "wandb.project=MyProject"]
+    config = load_config(overrides=typed)
+    assert (config.dataset.convention, config.model.activation, config.model.rnn) == ("ambix", "glu", "eleattg")
+    assert config.wandb.project == "MyProject"
+
+
 def test_configs_share_no_lists():
     load_config().model.time_pools.append(99)
     assert 99 not in load_config().model.time_pools

@@ -8,8 +8,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import median_filter
 
-from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks
+from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks, running_median
 from seldlab.models.accdoa import AccdoaHead, MultiAccdoaHead
 from seldlab.models.heads import AngleHead, VectorHead
 
@@ -113,6 +114,13 @@ def test_views_are_averaged_whatever_the_order_of_their_tracks():
     view = Estimate(torch.tensor([[[0.9, 0.7, 0.1]]]), torch.eye(3)[None, None])
     mean = mean_of_views([view, Estimate(view.confidence.roll(1, -1), view.vectors.roll(1, -2))])
     torch.testing.assert_close(mean.weighted, view.weighted)
+
+
+@given(st.lists(st.floats(0, 1, width=32), min_size=1, max_size=30), st.sampled_from([1, 3, 7]))
+def test_the_running_median(values, frames):
+    estimate = Estimate(torch.tensor(values).view(-1, 1, 1), torch.ones(len(values), 1, 1, 3))
+    expected = median_filter(np.array(values)[:, None], (frames, 1), mode="nearest")
+    assert running_median(estimate, frames).confidence[..., 0].tolist() == expected.tolist()
 
 
 def test_frames_are_averaged_to_the_label_rate():

@@ -23,6 +23,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "model.rnn_layers": (1, 32),
     "model.head_size": (1, 8192),
     "model.activity_prior": (0.0001, 0.9999),
+    "model.median_frames": (1, 501),
     "model.threshold": (0, 1),
     "loss.direction_weight": (0, 1e6),
     "augment.gain_db": (0, 60),
@@ -157,6 +158,7 @@ def _check_network(config: Config) -> None:
 
 def _check_head(config: Config) -> None:
     head, loss = config.model.head, config.loss.direction
+    _require(config.model.median_frames % 2 == 1, "model.median_frames must be odd, so that it centres on a frame.")
     losses: list[str] = {"angles": [str(loss)], "vectors": ["mse", "great_circle"]}.get(head, ["mse"])
     _require(loss in losses, f"model.head={head} cannot learn from loss.direction={loss}. Use {' or '.join(losses)}.")
     _require(

@@ -16,7 +16,7 @@ from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBase
 
 from seldlab.config.checks import check_config, check_dataset
 from seldlab.config.documents import find_document, parse_yaml, read_document
-from seldlab.config.plugins import absolute, with_references
+from seldlab.config.plugins import PLUGIN_KEYS, absolute, is_reference, with_references
 from seldlab.config.schema import Config, DatasetConfig, Fold
 from seldlab.errors import InputError, suggestion
 from seldlab.files import FORMAT_VERSION, checked_version
@@ -175,6 +175,8 @@ def _assign(config: Config, key: str, value: Any, source: str) -> None:
             attrgetter(table)(config)[parts[2]] = _typed(Config, key, json.dumps(value))
         elif key in _keys():
             section = attrgetter(parts[0])(config) if len(parts) == 2 else config
+            if isinstance(value, str) and not is_reference(value) and _is_keyword(section, key):
+                value = value.lower()
             setattr(section, parts[-1], copy(_typed(Config, key, json.dumps(value))))
         else:
             raise ConfigKeyError(key)
@@ -185,6 +187,12 @@ def _assign(config: Config, key: str, value: Any, source: str) -> None:
         raise InputError(f"{source}: there is no setting {key}. {hint}") from None
     except (OmegaConfBaseException, TypeError, ValueError) as error:
         raise InputError(f"{source}: {key} cannot be {value!r}. {str(error).splitlines()[0].rstrip('.')}.") from None
+
+
+def _is_keyword(section: object, key: str) -> bool:
+    """One of a few words, which people may capitalise, as in AmbiX or GLU."""
+    parts = tuple(key.split("."))
+    return parts in PLUGIN_KEYS or "Literal" in str(type(section).__annotations__[parts[-1]])
 
 
 @lru_cache(maxsize=10_000)

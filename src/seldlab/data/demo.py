@@ -19,11 +19,15 @@ SOUNDS_PER_CLASS = 8  # in each split; no two splits share one
 log = logging.getLogger(__name__)
 
 
+def demo_folder() -> Path:
+    return cache_folder() / f"demo-{VERSION}"
+
+
 def data_folder(config: Config) -> Path:
     """The user's data, or else the demo corpus."""
     if config.data is not None:
         return Path(config.data)
-    folder = cache_folder() / f"demo-{VERSION}"
+    folder = demo_folder()
     if not folder.is_dir():
         with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():

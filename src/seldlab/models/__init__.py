@@ -1,0 +1,1 @@
+"""Networks and heads: plain modules that take plain arguments."""

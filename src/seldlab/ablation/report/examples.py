@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 
 from seldlab.ablation.report.findings import Finding, Findings
 from seldlab.config.schema import Config
-from seldlab.data import demo
 from seldlab.data.corpus import Corpus
+from seldlab.data.demo import demo_folder
 from seldlab.errors import InputError
-from seldlab.files import cache_folder
 from seldlab.formats.labels import read_frames
 from seldlab.metrics import official
 from seldlab.plotting import plot_sources
@@ -20,7 +19,7 @@ from seldlab.plotting import plot_sources
 def open_corpus(config: Config) -> Corpus | None:
     """None if the data has gone. The demo is not generated again for a picture."""
     with suppress(InputError, OSError):
-        return Corpus(Path(config.data or cache_folder() / f"demo-{demo.VERSION}"), config.dataset)
+        return Corpus(Path(config.data or demo_folder()), config.dataset)
     return None
 
 

@@ -12,6 +12,7 @@ from seldlab.ablation.report.findings import Finding, Findings
 from seldlab.ablation.report.provenance import provenance
 from seldlab.ablation.report.published import PUBLISHED
 from seldlab.ablation.report.tables import SCORE_NAMES
+from seldlab.formats.table import as_text
 from seldlab.metrics.official import JOINT
 from seldlab.text import printable
 
@@ -91,8 +92,4 @@ def _row(row: Finding, metric: str) -> dict[str, Any]:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return as_text(printable(value)) if isinstance(value, str) else value

@@ -1,0 +1,79 @@
+"""`nox` runs every check. The sessions share one environment, since torch alone is several gigabytes."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import nox
+
+nox.options.sessions = ["lint", "types", "tests", "slurm", "smoke"]
+nox.options.default_venv_backend = "none"
+
+ROOT = Path(__file__).parent
+PYTHON = sys.executable
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, and the layering of imports."""
+    session.run(PYTHON, "-m", "ruff", "check")
+    session.run(PYTHON, "-m", "ruff", "format", "--check")
+    session.run(str(Path(sysconfig.get_path("scripts"), "lint-imports")), "--no-cache")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    session.run(PYTHON, "-m", "mypy")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    # One thread each: torch's threads spin, and crawl when they share cores.
+    arguments = "-q", "-n", "auto", "--maxprocesses", "8", "--dist", "loadfile", "-m", "not slurm"
+    session.run(PYTHON, "-m", "pytest", *arguments, *session.posargs, env={"OMP_NUM_THREADS": "1"})
+
+
+@nox.session
+def slurm(session: nox.Session) -> None:
+    """Against a one-node SLURM of its own, in a network namespace with only loopback."""
+    if missing := [
+        name for name in ("slurmctld", "slurmd", "sbatch", "munged", "ip", "unshare") if not shutil.which(name)
+    ]:
+        session.skip(f"SLURM is not installed here (no {', '.join(missing)})")
+    if os.geteuid() != 0:
+        session.skip("starting a SLURM cluster needs root")
+    cluster = "unshare", "-n", "bash", "tests/slurm_cluster.sh", str(_scratch(session))
+    session.run(*cluster, PYTHON, "-m", "pytest", "-q", "-m", "slurm", "tests/launch", env={"OMP_NUM_THREADS": "1"})
+
+
+@nox.session
+def smoke(session: nox.Session) -> None:
+    """Build the wheel, install it outside the checkout, and run a short demo from it."""
+    scratch = _scratch(session)
+    session.run(PYTHON, "-m", "pip", "wheel", "-q", "--no-deps", "--wheel-dir", str(scratch), ".")
+    [wheel] = scratch.glob("*.whl")
+    session.run(PYTHON, "-m", "pip", "install", "-q", "--no-deps", "--target", str(scratch / "site"), str(wheel))
+    session.chdir(scratch)
+    env = {"PYTHONPATH": str(scratch / "site"), "SELDLAB_CACHE": str(scratch / "cache"), "SELDLAB_DATA": None}
+    session.run(
+        PYTHON, "-c", "import seldlab, os; assert seldlab.__file__.startswith(os.environ['PYTHONPATH'])", env=env
+    )
+    short = "--recipe", "demo", "train.epochs=1", "train.steps_per_epoch=5", "wandb.mode=disabled"
+    session.run(str(scratch / "site/bin/seldlab"), "ablate", "--grid", "glu", *short, env=env)
+    if not list(scratch.glob("outputs/glu/*/report.html")):
+        session.error("the installed wheel wrote no report")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Training speed beside plain PyTorch; `nox -s bench -- --help` lists the options."""
+    session.run(PYTHON, "-m", "benchmarks.speed", *session.posargs)
+
+
+def _scratch(session: nox.Session) -> Path:
+    folder = ROOT / ".nox" / session.name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
