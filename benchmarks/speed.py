@@ -14,6 +14,7 @@ from seldlab.text import aligned
 from tests.support import write_corpus
 
 MODELS = ["crnn", "glu_crnn", "resse_crnn", "acb_crnn", "cg_crnn", "eleattg_crnn", "eleattg_acrnn"]
+IN_DETAIL = ["crnn", "eleattg_acrnn"]
 
 
 def measure(python: str, **job: Any) -> dict[str, float]:
@@ -31,11 +32,14 @@ def compare(model: str, data: str, options: argparse.Namespace) -> list[list[str
     switches = {name: getattr(settings, name) for name in ("conv", "activation", "se_ratio", "rnn")}
     plain = measure(sys.executable, implementation="plain", switches=switches, steps=options.plain_steps)
     results = {"plain PyTorch, fp32": plain}
-    peers = {"keras": options.keras} if options.keras and model == "crnn" else {}
-    for name, python in (peers | {"seldlab": sys.executable}).items():
-        for precision in options.precisions:
-            job = {"model": model, "precision": precision, "data": data, "steps": options.steps}
-            results[f"{name}, {precision}"] = measure(python, implementation=name, **job)
+    job = {"model": model, "data": data, "steps": options.steps, "torch_first": False}
+    for precision in ["bf16", "fp32"] if model in IN_DETAIL else ["bf16"]:
+        if options.keras and model == "crnn":
+            results[f"Keras, {precision}"] = measure(options.keras, implementation="keras", precision=precision, **job)
+        results[f"seldlab, {precision}"] = measure(sys.executable, implementation="seldlab", precision=precision, **job)
+    if model in IN_DETAIL:
+        script = job | {"torch_first": True, "precision": "bf16"}
+        results["seldlab, bf16, imported after torch"] = measure(sys.executable, implementation="seldlab", **script)
     return [
         [
             model,
@@ -51,7 +55,6 @@ def compare(model: str, data: str, options: argparse.Namespace) -> list[list[str
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
-    parser.add_argument("--precisions", nargs="+", default=["bf16", "fp32"], choices=["bf16", "fp32"])
     parser.add_argument("--steps", type=int, default=9, help="timed steps; the median is reported")
     parser.add_argument("--plain-steps", type=int, default=2, help="the same for plain PyTorch, which is slow")
     parser.add_argument("--keras", metavar="PYTHON", help="an interpreter that has keras and tensorflow")

@@ -14,6 +14,9 @@ BATCH, PLANES, FRAMES, BINS, CLASSES = 16, 8, 128, 1024, 11
 
 def seldlab_steps(job: dict[str, Any]) -> list[float]:
     """From one batch's end to the next inside the real Trainer, so reading and features count."""
+    if not job["torch_first"]:
+        import seldlab  # as the command does
+
     import lightning
     import torch
 

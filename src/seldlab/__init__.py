@@ -1,11 +1,9 @@
 """Ablation studies for sound event localization and detection."""
 
 import importlib
-import os
 from typing import TYPE_CHECKING, Any
 
-# Activations reach 0.5 GB a tensor, so page faults dominate a CPU step. Torch reads this at its first allocation.
-os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+from seldlab.memory import ask_for_huge_pages
 
 if TYPE_CHECKING:
     from seldlab.config.loading import load_config
@@ -25,6 +23,8 @@ _HOMES = {
     "load_model": "inference",
     "predict": "prediction.recording",
 }
+
+ask_for_huge_pages()
 
 
 def __getattr__(name: str) -> Any:

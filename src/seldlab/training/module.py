@@ -23,6 +23,7 @@ from seldlab.events import Frames
 from seldlab.features.augmentation import augment_planes, augment_scenes, mask_planes
 from seldlab.files import FORMAT_VERSION
 from seldlab.inference import Stretch, detect, run_windows
+from seldlab.memory import keep_freed_memory_if_no_huge_pages
 from seldlab.metrics.official import scored_length
 from seldlab.metrics.torchmetric import SeldMetric
 from seldlab.system import SeldSystem
@@ -49,6 +50,8 @@ class SeldModule(LightningModule):
         return self.system(waveform)
 
     def on_fit_start(self) -> None:
+        if self.device.type == "cpu":
+            keep_freed_memory_if_no_huge_pages()
         self.precision = self.system.choose_precision()
         if not self.system.standardize.is_fitted:
             datamodule = self.trainer.datamodule  # type: ignore[attr-defined]
