@@ -52,6 +52,7 @@ class SeldSystem(nn.Module):
 
     def choose_precision(self) -> str:
         """Settle `train.precision` for the device that the system is on, and return `fp32` or `bf16`."""
+        torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32, for the recurrent state above all
         precision = self.config.train.precision
         if precision == "auto":
             precision = "bf16" if has_fast_bf16(self.device) else "fp32"

@@ -11,6 +11,7 @@ import soundfile
 import torch
 
 import seldlab
+from seldlab import inference
 from seldlab.data.audio import open_audio
 from seldlab.data.crops import read_crop, to_waveform
 from seldlab.inference import detect, run_windows
@@ -121,6 +122,30 @@ def test_weight_averaging_saves_the_moving_average_and_resumes_exactly(corpus, t
     torch.testing.assert_close(whole.head.activity[0].weight, average)
     assert whole.standardize.is_fitted
     torch.testing.assert_close(train(ckpt_path=tmp_path / "0.ckpt").state_dict(), whole.state_dict(), atol=0, rtol=0)
+
+
+def test_weight_averaging_leaves_the_multi_accdoa_loss_as_it_is(corpus):
+    config = configured(corpus, "model.head=multi_accdoa", "train.weight_averaging=0.9")
+    module = seldlab.SeldModule(config)
+    plain_trainer(max_epochs=1).fit(module, datamodule=seldlab.SeldDataModule(config))
+    three_sources = torch.eye(3)[None, None, None]
+    assert module.system.head.loss(three_sources.flatten(-2), three_sources) == 0
+
+
+def test_the_validation_loss_counts_every_frame_alike(corpus, monkeypatch):
+    monkeypatch.setattr(inference, "FRAMES_PER_BATCH", 100)  # which leaves a few frames of each recording over
+    config = configured(corpus)
+    module, data = seldlab.SeldModule(config), seldlab.SeldDataModule(config)
+    monkeypatch.setattr(module.system.head, "loss", lambda output, _: torch.tensor(float(output.shape[1] < 100)))
+    [scores] = plain_trainer().validate(module, datamodule=data, verbose=False)
+    left_over = 2 + 3 + 4 + 5 + 6
+    assert scores["val_loss"] == pytest.approx(left_over / (500 + left_over))
+
+
+def test_inference_outside_training_also_turns_tf32_off(corpus, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    SeldSystem(configured(corpus)).choose_precision()
+    assert not torch.backends.cudnn.allow_tf32
 
 
 def test_the_schedule_warms_up_and_then_follows_a_cosine():

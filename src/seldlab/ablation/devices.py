@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from seldlab.errors import InputError, listing
 
 # Left over from a surrounding job, these would make a run join that job's ranks, or its W&B helper.
-_NOT_INHERITED = ("MASTER_ADDR", "MASTER_PORT", "RANK", "LOCAL_RANK", "NODE_RANK", "WORLD_SIZE", "WANDB_SERVICE")
+_RANKS = ("RANK", "LOCAL_RANK", "NODE_RANK", "GROUP_RANK")
+_NOT_INHERITED = (*_RANKS, "MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "WANDB_SERVICE")
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,8 @@ class MultiAccdoaHead(AccdoaHead):
         ways = [way for way in itertools.product(range(3), repeat=3) if len(set(way)) == max(way) + 1]
         assignments = torch.tensor([[float(source == n) for source in way for n in range(3)] for way in ways])
         self.register_buffer("assignments", assignments, persistent=False)
-        self.register_buffer("sources_used", torch.tensor([max(way) + 1 for way in ways]), persistent=False)
+        # As floats: weight averaging covers buffers too, and would truncate an integer 3 to 2.
+        self.register_buffer("sources_used", torch.tensor([max(way) + 1.0 for way in ways]), persistent=False)
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
         """The least error over those assignments, per frame and class. Silence is one source of length zero."""

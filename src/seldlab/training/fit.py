@@ -6,7 +6,6 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import torch
 from lightning import Trainer
 from lightning.fabric.plugins.environments.lightning import LightningEnvironment
 
@@ -27,9 +26,9 @@ log = logging.getLogger(__name__)
 
 def fit(config: Config, run: Run, gpus: list[int]) -> None:
     """With no `gpus`, the ranks run on the CPU. Lightning starts the other ranks, which also call this."""
-    _set_up_libraries()
+    _quieten_lightning()
     mirror = WandbMirror(run, config)
-    if int(os.environ.get("LOCAL_RANK", 0)) > 0:
+    if not _is_first_rank():
         _train_and_test(config, run, gpus, mirror)
         return
     if run.is_locked("trainer"):
@@ -87,7 +86,7 @@ def _train_and_test(config: Config, run: Run, gpus: list[int], mirror: WandbMirr
     if last:
         recorder.load_state_dict(_read_own(last)["callbacks"][recorder.state_key])
         log.info("Resuming after epoch %d", len(recorder.history))
-    if int(os.environ.get("LOCAL_RANK", 0)) == 0:
+    if _is_first_rank():
         recorder.derive_files()
     # Lightning would train one more epoch of a run that had stopped early.
     if not is_finished(recorder.history, config.train.epochs, config.train.patience):
@@ -101,6 +100,11 @@ def _train_and_test(config: Config, run: Run, gpus: list[int], mirror: WandbMirr
     return build_result(run, module, datamodule.splits, recorder, trainer.strategy.root_device)
 
 
+def _is_first_rank() -> bool:
+    """The trainer knows its rank only once it has started."""
+    return int(os.environ.get("LOCAL_RANK", 0)) == 0
+
+
 def _read_own(checkpoint: Path) -> dict[str, Any]:
     try:
         return read_checkpoint(checkpoint)
@@ -108,8 +112,7 @@ def _read_own(checkpoint: Path) -> dict[str, Any]:
         raise RunError(f"{checkpoint} is missing or damaged. Delete its folder to train the run afresh.") from None
 
 
-def _set_up_libraries() -> None:
-    torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32, for the recurrent state above all
+def _quieten_lightning() -> None:
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     # Advice on choices that are deliberate here: no workers on a CPU, uneven shards, metrics that sync themselves.

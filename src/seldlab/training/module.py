@@ -74,7 +74,8 @@ class SeldModule(LightningModule):
         output = system.from_standardized(mask_planes(system.standardize(planes), config.augment))
         loss = system.head.loss(output, target)
         self.train_loss.update(loss.detach())
-        self.log("train_loss", loss, prog_bar=True)
+        # A value for the bar makes each step wait for the GPU, even where no bar shows it.
+        self.log("train_loss", loss, prog_bar=self.trainer.progress_bar_callback is not None)
         return loss
 
     def on_validation_start(self) -> None:
@@ -121,7 +122,8 @@ class SeldModule(LightningModule):
         for stretch in run_windows(self.system, recording.audio):
             output = stretch.output
             target = crop_target(recording.reference, first, len(output), head.tracks, self.config).to(self.device)
-            self.held_out_loss.update(head.loss(output[None], target[None]), len(output))
+            # Once per frame, since a MeanMetric that lets NaN through ignores weights.
+            self.held_out_loss.update(head.loss(output[None], target[None]).double().expand(len(output)))
             first += len(output)
             yield stretch
 
