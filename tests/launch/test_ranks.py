@@ -24,7 +24,7 @@ from tests.launch.harness import (
 )
 from tests.support import seldlab
 
-TWO_RANKS = ["--devices-per-run", 2, "train.epochs=4", "train.weight_averaging=0.5"]
+TWO_RANKS = ["--devices-per-run", 2, "train.epochs=4", "train.weight_averaging=0.5", "features.cache=true"]
 
 
 def assert_scored_as_on_one_rank(run, recordings, folder):

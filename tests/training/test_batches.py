@@ -101,3 +101,24 @@ def test_cached_features_equal_computed_ones_and_keep_to_their_limit(corpus, tmp
     sizes = [path.stat().st_size for path in tmp_path.rglob("*.npy")]
     assert len(sizes) == files
     assert sum(sizes) <= limit
+
+
+def test_the_feature_cache_follows_the_audios_content_and_makes_room_for_it(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("SELDLAB_CACHE", str(tmp_path / "cache"))
+
+    def open_cache(folder):
+        batches = datamodule(folder, "features.cache=true").train_dataloader().dataset
+        return batches, {path.name: path.stat() for path in tmp_path.rglob("*.npy")}
+
+    original, before = open_cache(corpus)
+    first_crop, _ = original[[(0, 0)]]
+    monkeypatch.setattr(feature_cache, "MAX_BYTES", sum(status.st_size for status in before.values()))
+    moved = shutil.copytree(corpus, tmp_path / "moved")
+    changed = min(moved.glob("foa_dev/split3_*"))
+    soundfile.write(changed, soundfile.read(changed)[0] / 2, 48_000)
+
+    quieter, after = open_cache(moved)
+    assert len(after) == 10
+    assert sum(name in after and after[name].st_ino == status.st_ino for name, status in before.items()) == 9
+    assert (first_crop - quieter[[(0, 0)]][0])[:, :4].median() == pytest.approx(np.log(4), abs=0.02)
+    assert original[[(0, 0)]][0].equal(first_crop)  # although its file has gone

@@ -12,18 +12,23 @@ from seldlab.files import cache_folder, digest, read_json, write_json
 
 
 def fingerprint(folder: Path, recordings: Sequence[Recording]) -> str:
+    audio = audio_checksums(folder, recordings)
+    return digest([(each.name, own, _labels_checksum(each)) for each, own in zip(recordings, audio, strict=True)])
+
+
+def audio_checksums(folder: Path, recordings: Sequence[Recording]) -> list[str]:
     """Reads each audio file once, and again only if its size or times change."""
     store = cache_folder() / "checksums" / f"{digest(str(folder))}.json"
     known = (read_json(store) or {}).get("checksums", {})
-    stamps = {recording.audio.path: file_stamp(recording.audio.path) for recording in recordings}
+    stamps = {recording.audio.path: _stamp(recording.audio.path) for recording in recordings}
     if new := [path for path, stamp in stamps.items() if stamp not in known]:
         with ThreadPoolExecutor(4) as pool:
             known.update(zip(map(stamps.get, new), pool.map(_checksum, new), strict=True))
         write_json(store, {"checksums": known})
-    return digest([(each.name, known[stamps[each.audio.path]], _labels_checksum(each)) for each in recordings])
+    return [known[stamps[each.audio.path]] for each in recordings]
 
 
-def file_stamp(path: Path) -> str:
+def _stamp(path: Path) -> str:
     status = path.stat()
     return digest([str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns])
 

@@ -12,43 +12,60 @@ from torch import Tensor
 
 from seldlab.config.schema import Config
 from seldlab.data.audio import AudioFile
+from seldlab.data.corpus import Recording
 from seldlab.data.crops import frame_count, read_crop, to_waveform
-from seldlab.data.fingerprint import file_stamp
+from seldlab.data.demo import data_folder
+from seldlab.data.fingerprint import audio_checksums
 from seldlab.features.spectra import FEATURES
 from seldlab.files import cache_folder, digest, replacing
 from seldlab.runs import RESULTS_VERSION
 
-MAX_BYTES = 2_000_000_000  # per dataset and choice of features
+MAX_BYTES = 2_000_000_000  # per choice of features
+HEADER_BYTES = 128  # of a .npy file
 FRAMES_AT_ONCE = 200
 
 log = logging.getLogger(__name__)
 
 
 class FeatureCache:
-    """Recordings past the size limit are computed when read, with the same result."""
+    """Files are named by their audio's content. A recording that has none is computed when read."""
 
-    def __init__(self, config: Config, recordings: Sequence[AudioFile]) -> None:
+    def __init__(self, config: Config, recordings: Sequence[Recording]) -> None:
         self.config, self.features = config, FEATURES[config.features.kind](config)
-        folder = cache_folder() / "features" / digest([RESULTS_VERSION, config.data, asdict(config.features)])
-        wanted = {audio: folder / f"{file_stamp(audio.path)}.npy" for audio in recordings}
-        with FileLock(folder / ".lock"):
-            room = MAX_BYTES - sum(path.stat().st_size for path in folder.iterdir())
-            missing = {audio: path for audio, path in wanted.items() if not path.exists()}
-            if missing:
-                log.info("Caching the features of %d recordings in %s", len(missing), folder)
-            for audio, path in missing.items():
-                room -= 2 * self.features.planes * self._stored_frames(audio) * config.bins + 128
-                if room >= 0:
-                    self._store(audio, path)
-        self.paths = {audio: path for audio, path in wanted.items() if path.exists()}
+        folder = cache_folder() / "features" / digest([RESULTS_VERSION, asdict(config.features)])
+        checksums = audio_checksums(data_folder(config), recordings)
+        self.paths = {each.audio: folder / f"{own}.npy" for each, own in zip(recordings, checksums, strict=True)}
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            self._fill(folder)
 
     def read(self, audio: AudioFile, first: int, frames: int) -> Tensor:
         """(plane, frame, bin)"""
-        if audio not in self.paths:
+        try:
+            stored = np.load(self.paths[audio], mmap_mode="r")
+        except FileNotFoundError:  # past the size limit, or another run needed the room
             return self._compute(audio, first, frames)
-        stored = np.load(self.paths[audio], mmap_mode="r")
         wanted = np.minimum(np.arange(first, first + frames), len(stored) - 1)  # the last frame is silence
         return torch.from_numpy(stored[wanted]).transpose(0, 1)
+
+    def _fill(self, folder: Path) -> None:
+        """Store the recordings that fit. Other audio keeps the room that is left, the most recently used first."""
+        room, own = MAX_BYTES, {}
+        for audio, path in self.paths.items():
+            size = 2 * self.features.planes * self._stored_frames(audio) * self.config.bins + HEADER_BYTES
+            if path not in own and size <= room:
+                room, own[path] = room - size, audio
+        for path in sorted(set(folder.iterdir()) - own.keys(), key=lambda path: -path.stat().st_mtime_ns):
+            room -= path.stat().st_size
+            if room < 0:
+                path.unlink()
+        if missing := sum(not path.exists() for path in own):
+            log.info("Caching the features of %d recordings in %s", missing, folder)
+        for path, audio in own.items():
+            if path.exists():
+                path.touch()
+            else:
+                self._store(audio, path)
 
     def _stored_frames(self, audio: AudioFile) -> int:
         """Up to the first frame whose window lies wholly past the end."""

@@ -53,7 +53,7 @@ class CropBatches(Dataset[tuple[Tensor, Tensor]]):
 
     def __init__(self, recordings: Sequence[Recording], config: Config, tracks: int) -> None:
         self.recordings, self.config, self.tracks = recordings, config, tracks
-        self.cache = FeatureCache(config, [each.audio for each in recordings]) if config.features.cache else None
+        self.cache = FeatureCache(config, recordings) if config.features.cache else None
 
     def __getitem__(self, batch: list[Crop]) -> tuple[Tensor, Tensor]:
         config, frames = self.config, self.config.train.frames
