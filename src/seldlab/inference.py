@@ -14,7 +14,7 @@ from seldlab.config.loading import config_from_dict
 from seldlab.config.plugins import allowed_only
 from seldlab.data.crops import Audio, frame_count, read_crop, stack_crops, to_waveform
 from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks, running_median
-from seldlab.errors import InputError
+from seldlab.errors import InputError, listing
 from seldlab.events import Frames
 from seldlab.features.scenes import LogMelPlanes, Waveforms, channel_matrix, symmetries
 from seldlab.features.spectra import LogMelIntensity
@@ -38,7 +38,13 @@ def load_model(checkpoint: str | Path, device: str | torch.device = "cpu", allow
     content = read_checkpoint(Path(checkpoint))
     stored = checked_version(content.get("seldlab"), Path(checkpoint))
     system = SeldSystem(allowed_only(config_from_dict(stored["config"]), allow, Path(checkpoint)))
-    system.load_state_dict({name.removeprefix("system."): value for name, value in content["state_dict"].items()})
+    try:
+        system.load_state_dict({name.removeprefix("system."): value for name, value in content["state_dict"].items()})
+    except RuntimeError as error:
+        raise InputError(
+            f"The weights in {checkpoint} do not fit the model: {' '.join(str(error).split())[:300]} "
+            f"Load it with the version of {listing(allow) or 'seldlab'} that trained it."
+        ) from None
     system.to(device).eval().choose_precision()
     return system
 

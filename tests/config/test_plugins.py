@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -97,6 +98,19 @@ def test_a_faulty_class_is_refused_with_the_cause(file, old, new, message):
     settings = f"model.block={file}:Block", f"model.rnn={file}:Layer", f"features.kind={file}:Envelope"
     with pytest.raises(InputError, match=message):
         count_parameters(config_with(*settings))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("class Block", "class Blok", "no class Block"), ("(channels), 1", "(channels), 3", "do not fit.*size mismatch")],
+)
+def test_a_class_that_has_changed_since_its_checkpoint_is_refused(file, old, new, message):
+    config, checkpoint = config_with(f"model.block={file}:Block"), file.with_suffix(".ckpt")
+    stored = {"format_version": 1, "config": asdict(config)}
+    torch.save({"seldlab": stored, "state_dict": SeldSystem(config).state_dict()}, checkpoint)
+    file.write_text(SOURCE.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        load_model(checkpoint, allow=[f"{file}:Block"])
 
 
 def test_the_documented_example_is_the_tested_one():

@@ -80,6 +80,7 @@ def allowed_only(config: Config, allow: Sequence[str], source: Path) -> Config:
                 f"{source} needs code from outside seldlab: {stored!r}. If you trust it, name it yourself with "
                 "--allow FILE.py:CLASS, or with allow=[...] in Python."
             )
+        checksum(named[name])  # finds the class without running its file
         return named[name]
 
     return with_references(config, users)
