@@ -71,14 +71,13 @@ def check(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Count a dataset's recordings and events, and list every problem. Exits with 2 if there is one."""
-    from seldlab.config.loading import OWN_DATASET_FILE, load_dataset
+    from seldlab.config.loading import dataset_in, load_dataset
     from seldlab.data.checking import check_corpus
     from seldlab.data.corpus import Corpus
 
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the dataset's folder.")
-    own = folder / OWN_DATASET_FILE
-    described = load_dataset(dataset or (str(own) if own.is_file() else "tau2019"))
+    described = load_dataset(dataset or dataset_in(folder))
     if audio_format:
         described.audio_format = "foa" if audio_format == AudioFormat.foa else "mic"
     corpus = Corpus(folder, described, strict=False)

@@ -36,15 +36,14 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score prediction files with an official DCASE metric."""
-    from seldlab.config.loading import OWN_DATASET_FILE, load_dataset
+    from seldlab.config.loading import dataset_in, load_dataset
     from seldlab.metrics import dcase2023, official
     from seldlab.metrics.counts import total
     from seldlab.scoring import count_folders
     from seldlab.text import score_table
 
-    own = reference_dir.absolute().parent / OWN_DATASET_FILE
-    default = str(own) if own.is_file() else "starss22" if metric == Metric.dcase2023 else "tau2019"
-    described = load_dataset(dataset or default)
+    public = "starss22" if metric == Metric.dcase2023 else "tau2019"
+    described = load_dataset(dataset or dataset_in(reference_dir.absolute().parent, public))
     name = metric.value if metric else described.metric
     if average == Average.micro and name != official.JOINT:
         raise InputError("--average belongs to --metric dcase2023. Leave it out for the 2019 metric.")

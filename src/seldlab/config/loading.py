@@ -55,6 +55,12 @@ def load_dataset(name: str) -> DatasetConfig:
     return dataset
 
 
+def dataset_in(folder: Path, default: str = "tau2019") -> str:
+    """The folder's own description, if it has one."""
+    own = folder / OWN_DATASET_FILE
+    return str(own) if own.is_file() else default
+
+
 def options_layer(**options: object) -> Layer:
     return Layer("The options", {key: str(value) for key, value in options.items() if value is not None})
 
@@ -144,8 +150,7 @@ def _data_folder(name: object) -> Path | None:
 def _default_choices(data: Path | None) -> dict[str, str]:
     if data is None:
         return {"dataset": "demo", "recipe": "demo", "model": "crnn"}
-    own = data / OWN_DATASET_FILE
-    return {"dataset": str(own) if own.is_file() else "tau2019", "recipe": "paper", "model": "crnn"}
+    return {"dataset": dataset_in(data), "recipe": "paper", "model": "crnn"}
 
 
 def _chosen(kind: str, name: str) -> Layer:
