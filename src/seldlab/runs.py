@@ -85,10 +85,6 @@ class Run:
         return self.folder / "failure.json"
 
     @property
-    def wandb_file(self) -> Path:
-        return self.folder / "wandb.json"
-
-    @property
     def slurm_file(self) -> Path:
         return self.folder / "slurm.json"
 

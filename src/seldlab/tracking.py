@@ -3,11 +3,16 @@
 import logging
 import os
 import shlex
+import shutil
+import uuid
 from pathlib import Path
 from typing import Any
 
 from seldlab.config.schema import WandbConfig
 from seldlab.errors import InputError
+from seldlab.files import read_json, write_json
+
+ID_FILE = "wandb.json"
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +40,18 @@ def require_login() -> None:
         wandb.teardown()  # logging in starts a helper process, which runs and SLURM jobs would inherit
 
 
-def start_wandb(settings: WandbConfig, folder: Path, *, raises: bool = False, **details: Any) -> Any:
-    """Online if that is wanted and works, otherwise offline in `folder`. `details` go to `wandb.init`.
+def start_wandb(settings: WandbConfig, folder: Path, **details: Any) -> Any:
+    """The folder's one W&B run: online if that is wanted and works, otherwise offline. `details` go to `wandb.init`.
 
-    With `raises`, the run's `finish` raises TimeoutError if the server did not take everything.
+    An earlier log in the folder is replaced, since a kill may have cost it rows: the caller logs everything anew.
+    The run's `finish` raises TimeoutError if the server did not take everything.
     """
     import wandb
 
+    # Random, so that making a deleted folder again does not continue its old curves.
+    identity = read_json(folder / ID_FILE) or {"id": uuid.uuid4().hex[:18]}
+    write_json(folder / ID_FILE, identity)
+    shutil.rmtree(folder / "wandb", ignore_errors=True)
     mode: Any = settings.mode
     if mode == "auto":  # `wandb offline` and WANDB_MODE are the user's word too
         mode = os.environ.get("WANDB_MODE") or wandb.setup().settings.mode
@@ -51,10 +61,11 @@ def start_wandb(settings: WandbConfig, folder: Path, *, raises: bool = False, **
         limits: dict[str, Any] = {}
         if mode == "online":
             seconds = settings.timeout_seconds
-            limits = {"init_timeout": seconds, "finish_timeout": seconds, "finish_timeout_raises": raises}
+            limits = {"init_timeout": seconds, "finish_timeout": seconds, "finish_timeout_raises": True}
         return wandb.init(
             mode=mode,
             dir=folder,
+            id=identity["id"],
             project=settings.project,
             entity=settings.entity,
             resume="allow",

@@ -89,14 +89,14 @@ def test_no_signal_to_the_launcher_leaves_a_process_or_changes_the_result(two_by
         assert "Traceback" not in outcome.stderr
         assert run.state() == "stopped"
         assert torch.load(run.last_checkpoint, weights_only=True)["epoch"] + 1 == saved
-        ids.add(run.wandb_file.read_text())
+        ids.add((run.folder / "wandb.json").read_text())
         release(run)
     assert seldlab(*arguments).status == 0
     assert_same_outcome(run, named(two_by_two, "crnn"))
     [log] = run.folder.glob("wandb/offline-run-*")  # one W&B run for both ranks and all four attempts
     epochs = [record["history"]["item"]["epoch"] for record in wandb_records(log) if record["type"] == "history"]
     assert epochs == [1, 2, 3, 4]
-    assert ids == {run.wandb_file.read_text()}
+    assert ids == {(run.folder / "wandb.json").read_text()}
 
 
 def test_sigterm_to_one_rank_fails_the_run_and_ends_the_other(corpus, tmp_path, start):

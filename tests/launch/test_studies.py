@@ -9,7 +9,9 @@ import pytest
 
 from seldlab import load_config
 from seldlab.ablation.plan import plan_jobs
+from seldlab.ablation.report.commands import finish_command
 from seldlab.ablation.study import latest_study, open_study
+from seldlab.config.documents import find_document
 from seldlab.runs import reserve_runs, stored_runs
 from tests.launch.harness import tiny, write_grid
 from tests.support import TINY_RECIPE, seldlab
@@ -96,6 +98,25 @@ def test_a_block_is_found_beside_its_grid_and_known_by_its_code(instant_runs, co
         return outcome.stderr.count(": started on")
 
     assert [trained(tmp_path / name, size) for name, size in {"a": 3, "moved": 3, "changed": 5}.items()] == [1, 0, 1]
+
+
+def test_a_studys_command_finds_relative_files_from_another_folder(instant_runs, corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_grid(tmp_path, {"axes": {"model.rnn_size": [8, 16]}})
+    shutil.copy(TINY_RECIPE, "own.yaml")
+    shutil.copy(find_document("dataset", "tau2019"), "described.yaml")
+    Path("model.yaml").write_text("model: {rnn: eleattg}")
+    Path("mine.py").write_text(BLOCK.format(size=3))
+    Path("data").symlink_to(corpus)
+    options = "--grid grid.yaml --recipe own.yaml --dataset described.yaml --devices cpu --runs-per-device 2"
+    outcome = seldlab(
+        "ablate", *options.split(), "data=data", "fold=1", "model=model.yaml", "model.block=mine.py:Block"
+    )
+    assert outcome.status == 0, outcome.stderr
+    command = finish_command(study := latest_study(Path("outputs"), "grid"))
+    assert "--runs-per-device 2" in command
+    monkeypatch.chdir(study.folder)
+    assert "2 runs, 2 done already" in seldlab(*shlex.split(command)[1:]).stderr
 
 
 def test_the_dry_runs_commands_train_the_very_runs_of_the_grid(instant_runs, corpus, tmp_path, monkeypatch):

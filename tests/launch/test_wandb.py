@@ -81,7 +81,7 @@ def test_an_outage_costs_neither_the_run_nor_its_curves(outage, server, corpus, 
     assert SYNC_HINT in outcome.stderr
     server.is_down = False
     [folder] = run.folder.glob("wandb/offline-run-*")
-    subprocess.run([sys.executable, "-m", "wandb", "sync", folder], check=True, stdin=subprocess.DEVNULL)
+    subprocess.run([sys.executable, "-m", "wandb", "sync", folder], cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)
     [remote] = server.runs.values()
     assert_mirrors(run, remote["history"], remote["summary"])
     assert SYNC_HINT not in seldlab("train", *tiny(corpus, tmp_path)).stderr
@@ -90,7 +90,7 @@ def test_an_outage_costs_neither_the_run_nor_its_curves(outage, server, corpus, 
 def test_without_a_login_a_run_goes_offline_and_asks_nothing(tmp_path):
     script = (
         "import sys; from seldlab.config.schema import WandbConfig; from seldlab.tracking import start_wandb;"
-        "run = start_wandb(WandbConfig(), sys.argv[1]); print(run.offline); run.finish()"
+        "import pathlib; run = start_wandb(WandbConfig(), pathlib.Path(sys.argv[1])); print(run.offline); run.finish()"
     )
     answer = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, stdin=subprocess.DEVNULL)
     assert answer.stdout == b"True\n"

@@ -13,9 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from seldlab.ablation.dashboard import build_workspace
-from seldlab.ablation.report import publish, upload
+from seldlab.ablation.report import mirror, publish, upload
 from seldlab.ablation.study import latest_study
 from seldlab.config.loading import flatten
+from tests.launch.harness import Command, wait_until
 from tests.report.studies import write_study
 from tests.support import TINY_RECIPE, seldlab
 
@@ -24,14 +25,15 @@ KEY = "0" * 40
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, corpus):
-    """The data's folder comes from the environment and the output's is relative, so commands must spell out both."""
+    """The data's folder comes from the environment and the other paths are relative: commands must spell out all."""
     folder = tmp_path_factory.mktemp("trained study")
     (folder / "ratio.yaml").write_text("axes: {model.se_ratio: [1, 8]}\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.setenv("SELDLAB_DATA", str(shutil.copytree(corpus, folder / "data")))
-        options = ["--recipe", TINY_RECIPE, "--folds", "1", "--devices", "cpu", "wandb.mode=offline"]
-        outcome = seldlab("ablate", "--grid", folder / "ratio.yaml", *options)
+        shutil.copy(TINY_RECIPE, "tiny.yaml")
+        options = ["--recipe", "tiny.yaml", "--folds", "1", "--devices", "cpu", "wandb.mode=offline"]
+        outcome = seldlab("ablate", "--grid", "ratio.yaml", *options)
     assert outcome.status == 0, outcome.stderr
     return latest_study(folder / "outputs", "ratio"), outcome.stdout
 
@@ -160,6 +162,7 @@ def test_a_rebuild_without_the_data_keeps_the_table_and_the_one_wandb_run(traine
     rebuilt = publish(replace(study, config=replace(study.config, data=str(tmp_path / "data"))))
     assert rebuilt.split("\n\n")[:-1] == table.split("\n\n")[:-1]  # all but the commands
     assert not list((study.folder / "figures").glob("example*"))
+    mirror(study)
     [before], [after] = ((each.folder / "wandb").glob("offline-run-*") for each in (original, study))
     assert before.name != after.name
     assert before.name.rpartition("-")[2] == after.name.rpartition("-")[2]
@@ -182,7 +185,26 @@ def test_a_failing_upload_costs_one_warning(tmp_path, monkeypatch, fault, cause)
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_a_hanging_upload_holds_up_no_table_dies_with_its_command_and_is_tried_again(tmp_path, monkeypatch):
+    study = write_study(tmp_path, {"a": 0.2}, seeds=1, wandb="offline")
+    table = publish(study)
+    os.mkfifo(study.folder / "wandb.json")
+    command = Command(tmp_path, ["report", study.folder], {})
+    try:
+        command.wait_for(lambda: len(command.processes()) > 1)
+        command.process.kill()
+        assert command.finish().stdout == table + "\n"
+        wait_until(lambda: not command.processes())
+    finally:
+        command.kill_all()
+    monkeypatch.setattr(upload, "upload_report", (uploaded := []).append)
+    for _ in range(2):
+        mirror(study)
+    assert uploaded == [study]
+
+
+@pytest.mark.usefixtures("no_figures")
 def test_disabled_logs_nothing(tmp_path):
     study = write_study(tmp_path, {"a": 0.2}, seeds=1)
-    publish(study)
+    assert seldlab("report", study.folder).status == 0
     assert not list(study.folder.glob("wandb*"))

@@ -1,17 +1,25 @@
-"""The dry run's listing, with a command that trains each run by itself."""
+"""Settings as commands again: the one that repeats a grid, and the dry run's for each run by itself."""
 
 import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from seldlab.ablation.grid import Grid
 from seldlab.ablation.plan import Job, row_layers
+from seldlab.config.documents import absolute_name
 from seldlab.config.loading import Layer, flatten, parse_overrides
+from seldlab.config.plugins import PLUGIN_KEYS, absolute, is_reference
 from seldlab.text import aligned
 
-_OPTIONS = ("data", "dataset", "recipe", "model", "fold")
+
+def ablate_command(grid: str, given: Sequence[Layer], flags: Sequence[str]) -> list[str]:
+    """Works from any folder, once it is given --data, --out, --folds and --seeds."""
+    settings = {key: value for key, value in _merged(given).items() if key not in ("data", "fold", "seed")}
+    words = _words(settings, ("dataset", "recipe"))
+    return ["seldlab", "ablate", "--grid", absolute_name("grid", grid), *flags, *words]
 
 
 def dry_run_table(
@@ -20,21 +28,34 @@ def dry_run_table(
     """`given` are the command line's settings, and `flags` its options that every command repeats."""
     lines = [["Row", "Fold", "Seed", "Parameters", "State", "Command"]]
     for job in jobs:
-        command = shlex.join(["seldlab", "train", *flags, *_arguments(job, row_layers(grid, job.row, given))])
+        settings = _merged(row_layers(grid, job.row, given))
+        settings |= {"fold": job.config.fold, "seed": job.config.seed, "data": job.config.data}
+        words = _words(settings, ("data", "dataset", "recipe", "model", "fold"))
+        command = shlex.join(["seldlab", "train", *flags, *words])
         lines.append(
             [job.row, job.config.fold, str(job.config.seed), f"{parameters[job.row]:,}", job.run.state(), command]
         )
     return aligned(lines, left=(0, 4, 5))
 
 
-def _arguments(job: Job, layers: Sequence[Layer]) -> list[str]:
+def _merged(layers: Sequence[Layer]) -> dict[str, Any]:
+    """With dotted keys, and users' files by their absolute paths."""
     settings = {key: value for layer in layers for key, value in flatten(layer.settings).items()}
-    settings |= {"fold": job.config.fold, "seed": job.config.seed, "data": job.config.data}
-    options = {key: value for key in _OPTIONS if (value := settings.pop(key, None)) is not None}
-    words = [word for key, value in options.items() for word in (f"--{key}", str(value))]
+    for key, value in settings.items():
+        if key in ("dataset", "recipe", "model") and isinstance(value, str):
+            settings[key] = absolute_name(key, value)
+        elif tuple(key.split(".")) in PLUGIN_KEYS and is_reference(value):
+            settings[key] = absolute(value)
+    return settings
+
+
+def _words(settings: Mapping[str, Any], options: Sequence[str]) -> list[str]:
+    """`options` are the keys that the command takes as --KEY."""
+    words = [word for key in options if settings.get(key) is not None for word in (f"--{key}", str(settings[key]))]
     return words + [
         _text_setting(key, value) if isinstance(value, str) else f"{key}={json.dumps(value, ensure_ascii=False)}"
         for key, value in settings.items()
+        if key not in options
     ]
 
 

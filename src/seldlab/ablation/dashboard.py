@@ -62,7 +62,7 @@ def save_dashboard(study: Study, entity: str | None, project: str | None) -> str
 
 def build_workspace(study: Study, entity: str, project: str) -> Any:
     # By name, since the groups also hold the runs of other folds and other data.
-    names = [name for row in study.rows for by_fold in row.runs.values() for name in by_fold.values()]
+    names = [run.name for run in study.all_runs]
     sections = {
         "Results": _results(study),
         "Learning curves": _curves(study),

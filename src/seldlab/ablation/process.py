@@ -89,7 +89,7 @@ def assigned_run() -> Run | None:
 
 
 def die_with_launcher() -> None:
-    """Called in a run's process. Its input is a pipe from the launcher, which closes however the launcher dies."""
+    """Called in a child that leads its group. Its input is a pipe that closes however the launcher dies."""
 
     def watch() -> None:
         os.read(sys.stdin.fileno(), 1)

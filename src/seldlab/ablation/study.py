@@ -38,12 +38,16 @@ class Study:
     setup: str  # identifies the data and the folds
     folds: dict[str, dict[str, int]]  # the number of recordings in each role
     seeds: list[int]
-    command: list[str]  # repeats the study, given --folds and --seeds
+    command: list[str]  # repeats the study, given --data, --out, --folds and --seeds
     rows: list[Row]
 
     @property
     def out(self) -> Path:
         return self.folder.parent.parent
+
+    @property
+    def all_runs(self) -> list[Run]:
+        return [run for row in self.rows for by_fold in self.runs(row).values() for run in by_fold.values()]
 
     def runs(self, row: Row) -> dict[int, dict[str, Run]]:
         """By seed and fold."""

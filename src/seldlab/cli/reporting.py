@@ -27,9 +27,11 @@ def report(
     rebuild: Annotated[bool, Option("--rebuild", help="Even if no result has changed.")] = False,
 ) -> None:
     """Print a study's tables, finished or not, and save them with report.html and its figures."""
-    from seldlab.ablation.report import publish
+    from seldlab.ablation.report import mirror, publish
 
-    print(publish(_find_study(study_dir, grid, out), rebuild=rebuild))
+    study = _find_study(study_dir, grid, out)
+    print(publish(study, rebuild=rebuild), flush=True)
+    mirror(study)
 
 
 @app.command()
@@ -44,7 +46,7 @@ def dashboard(
     study = _find_study(study_dir, grid, out)
 
     from seldlab.ablation.dashboard import check_login, save_dashboard
-    from seldlab.ablation.report import publish
+    from seldlab.ablation.report import mirror, publish
     from seldlab.tracking import sync_hint
 
     if study.config.wandb.mode == "disabled":
@@ -52,7 +54,8 @@ def dashboard(
     elif hint := sync_hint(study.out):
         log.info("%s", hint)
     check_login()
-    publish(study)  # the workspace shows the table that this logs
+    publish(study)
+    mirror(study)  # the workspace shows the table that this logs
     print(save_dashboard(study, entity, project))
 
 

@@ -59,10 +59,10 @@ def ablate(
 ) -> None:
     """Train a grid of models and print its table. Repeating the command resumes it."""
     from seldlab.ablation import plan
-    from seldlab.ablation.commands import dry_run_table
+    from seldlab.ablation.commands import ablate_command, dry_run_table
     from seldlab.ablation.grid import load_grid
     from seldlab.ablation.launch import prepare_launch
-    from seldlab.ablation.report import publish
+    from seldlab.ablation.report import mirror, publish
     from seldlab.ablation.study import record_study
     from seldlab.config.loading import options_layer, parse_overrides
 
@@ -82,14 +82,14 @@ def ablate(
         print(dry_run_table(chosen, jobs, parameters, given, _flags(out=str(out), devices=devices)))
         return
     launcher = prepare_launch(jobs, out, devices, runs_per_device, on_slurm=slurm)
-    flags = _flags(grid=grid, **given[0].settings, out=str(out) if out != DEFAULT_OUT else None, devices=devices)
-    command = ["seldlab", "ablate", *flags, *["--slurm"] * slurm]
-    command += [setting for setting in settings if not setting.startswith(("seed=", "fold="))]
+    flags = _flags(devices=devices) + ["--runs-per-device", str(runs_per_device)] * (runs_per_device > 1)
+    command = ablate_command(grid, given, flags + ["--slurm"] * slurm)
     study = record_study(chosen, launcher.jobs, parameters, command, out)
     failed = launcher.run()
     if done < len(jobs):  # another launcher may have finished other seeds meanwhile
         study = record_study(chosen, launcher.jobs, parameters, command, out)
-    print(publish(study))
+    print(publish(study), flush=True)
+    mirror(study)
     _conclude(failed, out)
 
 

@@ -35,6 +35,12 @@ def find_document(kind: str, name: str) -> Path:
     raise InputError(f"There is no {kind} named {name}, and no such file. {suggestion(name, known)}")
 
 
+def absolute_name(kind: str, name: str) -> str:
+    """A name that finds the same document from any working folder."""
+    path = find_document(kind, name)
+    return name if path in shipped(kind).values() else str(path.absolute())
+
+
 def read_document(path: Path) -> dict[str, Any]:
     content = parse_yaml(read_text(path, MAX_BYTES), str(path))
     if not isinstance(content, dict):

@@ -1,8 +1,6 @@
 """Mirroring a run to Weights & Biases. The local files are the record, so nothing here may fail a run."""
 
 import logging
-import shutil
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -10,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from seldlab.config.schema import Config
-from seldlab.files import read_json, write_json
 from seldlab.runs import Run, experiment_id, experiment_name
 from seldlab.tracking import start_wandb
 from seldlab.training.history import Epoch
@@ -29,18 +26,11 @@ class WandbMirror:
     def start(self) -> None:
         if self.config.wandb.mode == "disabled":
             return
-        # Random, so that training a deleted run again does not continue its old curves.
-        stored = read_json(self.run.wandb_file) or {"id": f"{self.run.name[-12:]}{uuid.uuid4().hex[:6]}"}
-        write_json(self.run.wandb_file, stored)
-        # A killed attempt may have lost buffered rows, so each attempt logs the whole history anew.
-        shutil.rmtree(self.run.folder / "wandb", ignore_errors=True)
         settings = {key: value for key, value in asdict(self.config).items() if key not in ("data", "slurm", "wandb")}
         with self._surviving_errors():
             self.remote = start_wandb(
                 self.config.wandb,
                 self.run.folder,
-                raises=True,
-                id=stored["id"],
                 name=self.run.name,
                 group=experiment_name(self.config),
                 job_type="train",

@@ -1,6 +1,7 @@
 """A study's tables, figures and page. An unchanged report is not rebuilt, and imports nothing heavy."""
 
 import logging
+import uuid
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +16,8 @@ from seldlab.files import digest, read_json, write_json
 PAGE_FILE = "report.html"
 RESULTS_FILE = "results.json"
 FIGURES_FOLDER = "figures"
-_RECEIPT_FILE = ".report.json"
+_BUILT_FILE = ".report.json"
+_MIRRORED_FILE = ".mirrored.json"
 
 log = logging.getLogger(__name__)
 
@@ -23,33 +25,41 @@ log = logging.getLogger(__name__)
 def publish(study: Study, *, rebuild: bool = False) -> str:
     """Save the study's results in every format, and return its table for the terminal."""
     with FileLock(study.folder / ".report.lock"):
-        stamp, receipt = _stamp(study), _receipt(study)
+        stamp, receipt = _stamp(study), _receipt(study.folder / _BUILT_FILE)
         is_current = receipt.get("stamp") == stamp and all((study.folder / name).exists() for name in receipt["files"])
         if rebuild or not is_current:
             from seldlab.ablation.report.build import build_report
-            from seldlab.ablation.report.upload import upload_report
 
             built = build_report(study, receipt.get("has_tau2019_labels", False))
             for name in set(receipt.get("files", [])) - set(built.files):
                 (study.folder / FIGURES_FOLDER / Path(name).name).unlink(missing_ok=True)
-            receipt = {"stamp": stamp, **built._asdict()}
-            write_json(study.folder / _RECEIPT_FILE, receipt)
-            upload_report(study)
+            receipt = {"stamp": stamp, "build": uuid.uuid4().hex, **built._asdict()}
+            write_json(study.folder / _BUILT_FILE, receipt)
     log.info("Report: %s", study.folder / PAGE_FILE)
     return receipt["table"]
 
 
-def _receipt(study: Study) -> dict[str, Any]:
-    """What the last build left. It only saves time, so a damaged one is no error."""
+def mirror(study: Study) -> None:
+    """Offer the latest build to W&B, once. That takes minutes in an outage, so print the table first."""
+    with FileLock(study.folder / ".mirror.lock"):
+        build = _receipt(study.folder / _BUILT_FILE).get("build")
+        if build != _receipt(study.folder / _MIRRORED_FILE).get("build"):
+            from seldlab.ablation.report.upload import upload_report
+
+            upload_report(study)
+            write_json(study.folder / _MIRRORED_FILE, {"build": build})
+
+
+def _receipt(path: Path) -> dict[str, Any]:
+    """A receipt only saves time, so a damaged one is no error."""
     with suppress(InputError):
-        return read_json(study.folder / _RECEIPT_FILE) or {}
+        return read_json(path) or {}
     return {}
 
 
 def _stamp(study: Study) -> str:
     """Changes with the study, with any run's result, and with the code that words the report."""
-    runs = [run for row in study.rows for by_fold in study.runs(row).values() for run in by_fold.values()]
-    results = [(run.name, run.result_file.stat()) for run in runs if run.is_done]
+    results = [(run.name, run.result_file.stat()) for run in study.all_runs if run.is_done]
     package = Path(__file__).parent
     code = [*sorted(package.glob("*.py")), package / "page.html", package.parent / "statistics.py"]
     return digest(

@@ -28,16 +28,6 @@ def confirm_command(study: Study) -> str | None:
 
 def _ablate(study: Study, folds: Iterable[str], seeds: Iterable[int]) -> str:
     """Both folders are spelt out, since the reader may be in another directory and without $SELDLAB_DATA."""
-    words = list(study.command)
-    options = {
-        "--data": study.config.data,
-        "--out": str(study.out.resolve()),
-        "--folds": ",".join(folds),
-        "--seeds": ",".join(map(str, seeds)),
-    }
-    for option, value in options.items():
-        if option in words:
-            del words[words.index(option) : words.index(option) + 2]
-        if value is not None:
-            words += [option, value]
-    return shlex.join(words)
+    data = ["--data", study.config.data] if study.config.data else []
+    cells = ["--folds", ",".join(folds), "--seeds", ",".join(map(str, seeds))]
+    return shlex.join([*study.command, *data, "--out", str(study.out.resolve()), *cells])

@@ -54,8 +54,6 @@ def caveats(findings: Findings) -> list[str]:
     }
     found = [DEMO] * findings.is_demo
     found += [f"{heading}: {listing(names, MAX_LISTED_ROWS)}." for heading, names in listed.items() if names]
-    if commands.EVALUATION_FOLD in findings.study.folds and len(findings.study.folds) > 1:
-        found.append("The evaluation set is pooled with development folds.")
     for what, runs in software(findings).items():
         if len(runs) > 1:
             kind = "precisions" if what == "precision" else f"{what} versions"

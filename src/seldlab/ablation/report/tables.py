@@ -107,9 +107,8 @@ def _comparison_table(findings: Findings) -> Table:
 
 def _published_table() -> Table:
     def cell(score: str, value: float) -> str:
-        return (
-            f"{value:.2f}" if score == "error_rate" else format_score(score, value)
-        )  # no digit that was not published
+        """With no digit that was not published."""
+        return f"{value:.2f}" if score == "error_rate" else format_score(score, value)
 
     return Table(
         key="published",

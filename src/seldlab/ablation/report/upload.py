@@ -2,15 +2,14 @@
 
 import logging
 import os
-import shutil
 import subprocess
 import sys
-import uuid
 from pathlib import Path
 
+from seldlab.ablation.process import die_with_launcher
 from seldlab.ablation.report import FIGURES_FOLDER, RESULTS_FILE
 from seldlab.ablation.study import Study, open_study
-from seldlab.files import read_json, slug, write_json
+from seldlab.files import read_json, slug
 from seldlab.tracking import start_wandb
 
 TABLE_KEY = "results"
@@ -26,21 +25,24 @@ def report_run_name(study: Study) -> str:
 
 def upload_report(study: Study) -> None:
     settings = study.config.wandb
-    runs = (run for row in study.rows for by_fold in study.runs(row).values() for run in by_fold.values())
-    if settings.mode == "disabled" or not any(run.is_done for run in runs):
+    if settings.mode == "disabled" or not any(run.is_done for run in study.all_runs):
         return
     # W&B may use its whole time limit twice: to connect, and to finish.
     limit = 2 * settings.timeout_seconds + _START_UP_SECONDS
     command = [sys.executable, "-P", "-m", __name__, str(study.folder)]
+    reader, writer = os.pipe()  # `die_with_launcher` waits for it to close
     try:
         ended = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=limit, check=False
+            command, stdin=reader, capture_output=True, errors="replace", timeout=limit, start_new_session=True
         )
         cause = ended.returncode and (ended.stderr.strip().rpartition("\n")[2] or f"exit status {ended.returncode}")
     except subprocess.TimeoutExpired:
         cause = f"no answer within {limit} s"
     except OSError as error:
         cause = str(error)
+    finally:
+        os.close(reader)
+        os.close(writer)
     if cause:
         log.warning("The report is saved, but not logged to W&B (%s). `seldlab report --rebuild` tries again.", cause)
 
@@ -53,12 +55,8 @@ def _log_report(study: Study) -> None:
     from seldlab.ablation.report.records import flat_rows
 
     results = read_json(study.folder / RESULTS_FILE) or {}
-    stored = read_json(study.folder / "wandb.json") or {"id": uuid.uuid4().hex[:18]}
-    write_json(study.folder / "wandb.json", stored)
-    shutil.rmtree(study.folder / "wandb", ignore_errors=True)  # an offline run that this one replaces
     name, rows = report_run_name(study), flat_rows(results)
-    details = {"id": stored["id"], "name": name, "group": name, "job_type": "report"}
-    remote = start_wandb(study.config.wandb, study.folder, raises=True, **details)
+    remote = start_wandb(study.config.wandb, study.folder, name=name, group=name, job_type="report")
     logged = {TABLE_KEY: wandb.Table(columns=list(rows[0]), data=[list(row.values()) for row in rows])}
     examples = [wandb.Image(path, caption=path.stem) for path in sorted((study.folder / FIGURES_FOLDER).glob("*.png"))]
     remote.log(logged | ({EXAMPLES_KEY: examples} if examples else {}))
@@ -66,4 +64,5 @@ def _log_report(study: Study) -> None:
 
 
 if __name__ == "__main__":
+    die_with_launcher()
     _log_report(open_study(Path(sys.argv[1])))
