@@ -70,6 +70,14 @@ def test_keywords_may_be_capitalised():
     assert config.wandb.project == "MyProject"
 
 
+def test_a_recipe_may_name_its_default_model_but_set_no_switch(tmp_path):
+    assert load_config(recipe="fast").model.rnn == "conformer"
+    assert load_config("resse_crnn", "fast").model.rnn == "gru"
+    (recipe := tmp_path / "mine.yaml").write_text("model: {rnn: eleattg}")
+    with pytest.raises(InputError, match=r"mine\.yaml: model\.rnn makes a model"):
+        load_config(recipe=str(recipe))
+
+
 def test_configs_share_no_lists():
     load_config().model.time_pools.append(99)
     assert 99 not in load_config().model.time_pools

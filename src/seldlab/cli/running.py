@@ -96,7 +96,7 @@ def ablate(
 @app.command()
 def train(
     overrides: Overrides = None,
-    model: Annotated[str | None, Option(metavar="NAME|FILE", help="Default: crnn.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME|FILE", help="Default: crnn, unless the recipe names another.")] = None,
     recipe: Recipe = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, or a run's config.yaml.")] = None,
     data: Data = None,

@@ -23,6 +23,8 @@ from seldlab.files import FORMAT_VERSION, checked_version
 
 OWN_DATASET_FILE = "dataset.yaml"
 _CHOICES = ("dataset", "recipe", "model")  # keys that may name a document; merged in this order
+_DEFAULT_MODEL = "default_model"  # in a recipe
+_SWITCHES = ("model.network", "model.conv", "model.activation", "model.se_ratio", "model.block", "model.rnn")
 _TABLES = ("dataset.groups", "features.options", "model.block_options", "model.rnn_options")  # users name the keys
 
 
@@ -98,6 +100,8 @@ def compose(layers: Sequence[Layer]) -> Config:
     if stored and "model" in chosen:
         stored.append(_chosen("model", "crnn"))  # switches off what the stored model had on
     names = chosen if stored else _default_choices(data) | chosen
+    if not stored and "model" not in names:
+        names["model"] = _default_model(str(names["recipe"]))
     documents = [_chosen(kind, str(names[kind])) for kind in _CHOICES if kind in names]
     config = with_references(_merge([*stored, *documents, *changes]), absolute)
     config.data = str(data) if data else None
@@ -149,8 +153,13 @@ def _data_folder(name: object) -> Path | None:
 
 def _default_choices(data: Path | None) -> dict[str, str]:
     if data is None:
-        return {"dataset": "demo", "recipe": "demo", "model": "crnn"}
-    return {"dataset": dataset_in(data), "recipe": "paper", "model": "crnn"}
+        return {"dataset": "demo", "recipe": "demo"}
+    return {"dataset": dataset_in(data), "recipe": "paper"}
+
+
+def _default_model(recipe: str) -> str:
+    path = find_document("recipe", recipe)
+    return str(read_document(path).get(_DEFAULT_MODEL, "crnn"))
 
 
 def _chosen(kind: str, name: str) -> Layer:
@@ -159,7 +168,15 @@ def _chosen(kind: str, name: str) -> Layer:
     if kind == "dataset":
         default_name = path.resolve().parent.name if path.name == OWN_DATASET_FILE else path.stem
         return Layer(str(path), {"dataset": {"name": default_name, **settings}})
-    return Layer(str(path), {**settings, "recipe" if kind == "recipe" else "model.name": path.stem})
+    if kind == "model":
+        return Layer(str(path), {**settings, "model.name": path.stem})
+    settings = {key: value for key, value in flatten(settings).items() if key != _DEFAULT_MODEL}
+    if switches := [key for key in settings if key in _SWITCHES]:
+        raise InputError(
+            f"{path}: {switches[0]} makes a model, and in a recipe it would change some rows of a grid but not others. "
+            f"Move it to a model's file, and name that with `{_DEFAULT_MODEL}` or --model."
+        )
+    return Layer(str(path), {**settings, "recipe": path.stem})
 
 
 def _merge(layers: Sequence[Layer]) -> Config:
