@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 import seldlab as package
 from seldlab.cli import app
 from seldlab.config.documents import find_document
-from seldlab.config.loading import flatten
+from seldlab.config.loading import flatten, load_dataset
 from seldlab.config.schema import Config
 from seldlab.data import demo
 from seldlab.runs import stored_runs
@@ -137,6 +137,15 @@ def test_the_extension_example_is_the_shipped_one_and_builds(workspace):
     shutil.copytree(ROOT / "examples", "examples")
     [(_, *ablate)] = [words for words in shell_commands(page) if words[:2] == ["seldlab", "ablate"]]
     assert "Separable 5x5" in succeeded(*ablate, *SHORT, "--dry-run")
+
+
+def test_the_yaml_examples_load(workspace):
+    for name, page in (("grid", "studies.md"), ("run", "configuration.md"), ("own", "data.md")):
+        Path(f"{name}.yaml").write_text(fenced(DOCS / page, "yaml")[0])
+    Path("blocks.py").write_text((ROOT / "examples/separable.py").read_text().replace("Separable", "MyBlock"))
+    assert "mine, channels=32" in succeeded("ablate", "--grid", "grid.yaml", *SHORT, "--dry-run")
+    assert package.load_config(file="run.yaml").model.se_ratio == 8
+    assert load_dataset("own.yaml").classes == ["bark", "car", "speech"]
 
 
 def find_command(words):
