@@ -12,6 +12,10 @@ class RunError(Exception):
     """Training failed for a known reason; commands exit with status 1."""
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def listing(items: Iterable[object], limit: int = 8) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""

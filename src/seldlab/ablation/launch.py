@@ -38,7 +38,11 @@ class Launcher:
             if self.slots is None:
                 slurm.wait_for(unfinished, monitor)
             else:
-                LocalQueue(unfinished, self.slots, monitor).run()
+                try:
+                    LocalQueue(unfinished, self.slots, monitor).run()
+                except KeyboardInterrupt:
+                    log.info("Stopped. Repeat the command to resume from the last epoch.")
+                    raise
         return monitor.failed
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 from seldlab.cli.data import Convention, progress_bars
-from seldlab.errors import InputError
+from seldlab.errors import InputError, counted
 
 if TYPE_CHECKING:
     from seldlab.prediction.recording import Prediction
@@ -105,7 +105,7 @@ def predict(
 
 def _summary(found: "Prediction") -> str:
     gain = f", gain {found.gain_db:+g} dB" if found.gain_db else ""
-    return f"({found.convention or 'mic'}{gain}): {len(found.events)} event{'s' * (len(found.events) != 1)}"
+    return f"({found.convention or 'mic'}{gain}): {counted(len(found.events), 'event')}"
 
 
 @contextmanager

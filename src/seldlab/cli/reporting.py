@@ -26,7 +26,7 @@ def report(
     out: Out = DEFAULT_OUT,
     rebuild: Annotated[bool, Option("--rebuild", help="Even if no result has changed.")] = False,
 ) -> None:
-    """Print a study's tables, finished or not, and save them with report.html and its figures."""
+    """Print and save a study's tables, finished or not. They are saved with report.html and its figures."""
     from seldlab.ablation.report import mirror, publish
 
     study = _find_study(study_dir, grid, out)
@@ -42,7 +42,7 @@ def dashboard(
     entity: Annotated[str | None, Option(metavar="NAME", help="Default: the study's, or else yours.")] = None,
     project: Annotated[str | None, Option(metavar="NAME", help="Default: the study's.")] = None,
 ) -> None:
-    """Build a study's workspace on Weights & Biases, and print its URL."""
+    """Build a study's workspace on Weights & Biases. Prints its URL."""
     study = _find_study(study_dir, grid, out)
 
     from seldlab.ablation.dashboard import check_login, save_dashboard

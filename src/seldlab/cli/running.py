@@ -20,7 +20,7 @@ from seldlab.cli.options import (
     parse_seeds,
     split_list,
 )
-from seldlab.errors import InputError, RunError
+from seldlab.errors import InputError, RunError, counted
 
 if TYPE_CHECKING:
     from seldlab.ablation.plan import Job
@@ -77,7 +77,9 @@ def ablate(
     jobs = plan.plan_grid(rows, None if folds is None else split_list(folds), chosen_seeds, out)
     parameters = plan.count_parameters(jobs)
     done = sum(job.run.is_done for job in jobs)
-    log.info("Grid %s: %d rows, %d runs, %d done already.", chosen.name, len(rows), len(jobs), done)
+    log.info(
+        "Grid %s: %s, %s, %d done already.", chosen.name, counted(len(rows), "row"), counted(len(jobs), "run"), done
+    )
     if dry_run:
         print(dry_run_table(chosen, jobs, parameters, given, _flags(out=str(out), devices=devices)))
         return
@@ -96,7 +98,9 @@ def ablate(
 @app.command()
 def train(
     overrides: Overrides = None,
-    model: Annotated[str | None, Option(metavar="NAME|FILE", help="Default: crnn, unless the recipe names another.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME|FILE", help="Default: crnn, unless the recipe names another.")
+    ] = None,
     recipe: Recipe = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML, or a run's config.yaml.")] = None,
     data: Data = None,
@@ -136,7 +140,7 @@ def train(
 
 @app.command()
 def status(out: Out = DEFAULT_OUT) -> None:
-    """Show each run's state, epoch, best validation score and time left."""
+    """Show how far each run is. Lists its state, epoch, best validation score and time left."""
     from seldlab.ablation.status import status_table
 
     print(status_table(out))
@@ -147,7 +151,8 @@ def _print_result(job: "Job") -> None:
 
     if result := job.run.result():
         where = "the generated demo corpus" if job.config.data is None else job.config.dataset.name
-        print(f"{job.label}: epoch {result['best_epoch']}, tested on {len(result['recordings'])} recordings of {where}")
+        tested = counted(len(result["recordings"]), "recording")
+        print(f"{job.label}: epoch {result['best_epoch']}, tested on {tested} of {where}")
         print(score_table(result["metrics"]))
         if result["silent"]:
             print("The model is still silent: it detects nothing. Train it for longer.")

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from seldlab.cli.options import split_list
-from seldlab.errors import InputError
+from seldlab.errors import InputError, counted
 
 app = Typer()
 
@@ -54,4 +54,4 @@ def score(
     if as_json:
         print(json.dumps(scores | {"metric": name, "recordings": recordings}, indent=2))
     else:
-        print(f"{name} on {recordings} recordings of {described.name}\n{score_table(scores)}")
+        print(f"{name} on {counted(recordings, 'recording')} of {described.name}\n{score_table(scores)}")

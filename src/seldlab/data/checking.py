@@ -120,7 +120,9 @@ def _require_sound(audio: AudioFile) -> None:
     has_sound, peak = np.zeros(audio.channels, bool), 0.0
     for start in range(0, audio.samples, step):
         is_settled = has_sound.all() and peak > SILENT_PEAK
-        stretch = (audio.read if is_settled and audio.is_16_bit else audio.read_floats)(start, step)
+        stretch = (audio.read if is_settled and audio.is_16_bit else audio.read_floats)(
+            start, min(step, audio.samples - start)
+        )
         if not is_settled:
             has_sound |= [channel.any() for channel in stretch.T]
             peak = max(peak, float(np.abs(stretch).max()))

@@ -1,6 +1,7 @@
 """A checksum of recordings' content, so that changed data never reuses a run and moved data always does."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,6 +10,10 @@ import xxhash
 
 from seldlab.data.corpus import Recording
 from seldlab.files import cache_folder, digest, read_json, write_json
+
+NOTICEABLE_BYTES = 10**9
+
+log = logging.getLogger(__name__)
 
 
 def fingerprint(folder: Path, recordings: Sequence[Recording]) -> str:
@@ -22,6 +27,8 @@ def audio_checksums(folder: Path, recordings: Sequence[Recording]) -> list[str]:
     known = (read_json(store) or {}).get("checksums", {})
     stamps = {recording.audio.path: _stamp(recording.audio.path) for recording in recordings}
     if new := [path for path, stamp in stamps.items() if stamp not in known]:
+        if sum(path.stat().st_size for path in new) > NOTICEABLE_BYTES:
+            log.info("Reading %d recordings once, for their checksums", len(new))
         with ThreadPoolExecutor(4) as pool:
             known.update(zip(map(stamps.get, new), pool.map(_checksum, new), strict=True))
         write_json(store, {"checksums": known})

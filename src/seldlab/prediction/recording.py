@@ -10,7 +10,7 @@ import numpy as np
 from seldlab.config.schema import CHANNELS, Config
 from seldlab.data.ambisonics import CONVENTION_ADVICE, conversion, require_ambisonic
 from seldlab.data.audio import AudioFile, open_audio
-from seldlab.errors import InputError
+from seldlab.errors import InputError, counted
 from seldlab.events import Frames
 from seldlab.geometry import XYZ_CHANNELS, Floats
 from seldlab.inference import Stretch, detect, load_model, run_windows
@@ -116,7 +116,7 @@ def _settle_convention(file: AudioFile, chosen: str | None, config: Config) -> s
     if needed == "mic":
         if file.channels != CHANNELS:
             raise InputError(
-                f"{file.path} has {file.channels} channel{'s' * (file.channels > 1)}, but the model finds directions "
+                f"{file.path} has {counted(file.channels, 'channel')}, but the model finds directions "
                 f"by comparing the {CHANNELS} microphones of the array it was trained on. Give that array's audio."
             )
         return None

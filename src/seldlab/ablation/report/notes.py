@@ -7,7 +7,7 @@ from typing import NamedTuple
 from seldlab.ablation.report import commands
 from seldlab.ablation.report.findings import Finding, Findings
 from seldlab.ablation.report.provenance import software
-from seldlab.errors import listing
+from seldlab.errors import counted, listing
 
 DEMO = "Demo: a generated corpus, so these scores say nothing about real recordings."
 MAX_LISTED_ROWS = 12
@@ -16,10 +16,6 @@ MAX_LISTED_ROWS = 12
 class Advice(NamedTuple):
     text: str
     command: str | None = None
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def basis(findings: Findings) -> str:
@@ -64,6 +60,8 @@ def caveats(findings: Findings) -> list[str]:
 
 def method(findings: Findings) -> str:
     comparisons = len(findings.rows) - 1
+    if not comparisons:
+        return "Lower SELD scores are better."
     corrected = f", corrected for {comparisons} comparisons" if comparisons > 1 else ""
     covered = (
         "training noise and the sampling of recordings"
