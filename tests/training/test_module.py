@@ -31,7 +31,7 @@ VARIANTS = [
     *(f"model=eleattg_acrnn model.rnn={rnn}" for rnn in ("attention", "conformer")),
     "model.head=angles loss.direction=great_circle",
     "model=cnn9 model.channels=4 features.mel_bands=16",
-    f"model=a_crnn model.channels=16 model.rnn_size=16 loss.direction_weight=5 {SMALL_LINEAR}",
+    f"model=a_crnn model.channels=16 model.rnn_size=16 loss.direction=great_circle loss.direction_weight=1 {SMALL_LINEAR}",
     f"model=ged_crnn {SMALL_LINEAR}",
 ]
 

@@ -55,6 +55,7 @@ class RunProcess:
 
     def end(self) -> str | None:
         """Kill what is left of the group. Returns why the run has no result, or None if it has one."""
+        died_by_signal = (self.process.poll() or 0) < 0
         self.kill()
         status = self.process.wait()
         if self.process.stdin:
@@ -62,7 +63,8 @@ class RunProcess:
         self._copier.join(OUTPUT_SECONDS)
         if self.run.is_done:
             return None
-        if self._cause:
+        # The ranks that outlive a killed one report only that their connection was closed or reset "by peer".
+        if self._cause and not (died_by_signal and "by peer" in self._cause):
             return self._cause
         if status == -signal.SIGKILL:
             return f"It was killed, most often for lack of memory. {MEMORY_REMEDY}"
