@@ -13,8 +13,8 @@ model:
 loss: {direction: mse, direction_weight: 0.25}
 augment: {random_crops: true, symmetries: true, gain_db: 6, mix_share: 0.25, stretch: 0.25, shift: 0.05, tilt_db: 7}
 train:
-  epochs: 3
-  steps_per_epoch: 4000
+  epochs: 2
+  steps_per_epoch: 5000
   patience: null
   batch_size: 4
   frames: 400

@@ -30,14 +30,15 @@ class ConvertedAudio:
         first, last = start // period_out - margin, -(-(start + length) // period_out) + margin  # in periods
         # From the true rates, so that an odd one, whose ratio is approximated, does not drift.
         origin = first * period_out * self.file.sample_rate // self.rate
-        source = torch.from_numpy(self._first_order(origin, (last - first) * period_in))
+        source = self._first_order(origin, (last - first) * period_in)
         stretch = resample(source.T).T[start - first * period_out :][:length].numpy()
         stretch[: max(-start, 0)] = stretch[max(self.samples - start, 0) :] = 0
         return stretch
 
-    def _first_order(self, start: int, length: int) -> Samples:
-        channels = self.file.read_floats(start, length)[:, :CHANNELS]
-        return channels if self.matrix is None else channels @ self.matrix
+    def _first_order(self, start: int, length: int) -> torch.Tensor:
+        channels = torch.from_numpy(self.file.read_floats(start, length)[:, :CHANNELS])
+        # In torch: after a product, NumPy's own threads spin on the cores that the network needs next.
+        return channels if self.matrix is None else channels @ torch.from_numpy(self.matrix).float()
 
 
 @lru_cache(maxsize=4)
