@@ -23,7 +23,7 @@ class Standardize(nn.Module):
         """From planes (plane, frame, bin)."""
         frames, sums = 0, torch.zeros(2, *self.mean.shape, dtype=torch.float64, device=self.mean.device)
         for planes in stretches:
-            exact = planes.double()
+            exact = planes.contiguous().double()  # summing over frames is three times as slow channels-last
             frames += planes.shape[1]
             sums += torch.stack([exact.sum(dim=1, keepdim=True), exact.square_().sum(dim=1, keepdim=True)])
         mean, mean_square = sums / frames
