@@ -25,13 +25,14 @@ LEARNING = (
     "train.steps_per_epoch=100 train.learning_rate=0.01 loss.direction_weight=0.2 "
     "model.frequency_pools=[2,1] model.threshold=0.5 model.activity_prior=0.1"
 )
+ON_THE_SPHERE = "loss.direction=great_circle loss.direction_weight=1"
 VARIANTS = [
     *(f"model.conv={c} model.activation={a} model.se_ratio={s} model.rnn={r}" for c, a, s, r in BLOCKS),
     *(f"model=eleattg_acrnn model.head={head}" for head in ("angles", "accdoa", "multi_accdoa")),
     *(f"model=eleattg_acrnn model.rnn={rnn}" for rnn in ("attention", "conformer")),
     "model.head=angles loss.direction=great_circle",
     "model=cnn9 model.channels=4 features.mel_bands=16",
-    f"model=a_crnn model.channels=16 model.rnn_size=16 loss.direction=great_circle loss.direction_weight=1 {SMALL_LINEAR}",
+    f"model=a_crnn model.channels=16 model.rnn_size=16 {ON_THE_SPHERE} {SMALL_LINEAR}",
     f"model=ged_crnn {SMALL_LINEAR}",
 ]
 
