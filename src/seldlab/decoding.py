@@ -1,4 +1,4 @@
-"""Combining a system's estimates: over views of a scene, over frames, and over the tracks of a class."""
+"""Combining a system's estimates: over views of a scene, over frames, over classes, and over the tracks of a class."""
 
 import itertools
 import math
@@ -36,6 +36,22 @@ def _tracks_like(model: Estimate, view: Estimate) -> Estimate:
     agreement = (view.weighted[..., orders, :] * model.weighted.unsqueeze(-3)).sum(dim=(-1, -2))
     order = orders[agreement.argmax(dim=-1)]
     return Estimate(view.confidence.gather(-1, order), view.vectors.take_along_dim(order.unsqueeze(-1), dim=-2))
+
+
+def vote_on_classes(estimate: Estimate, frames: int) -> Estimate:
+    """Each frame says how many sources sound, and the `frames` around it say which classes, and from where.
+
+    A network that wavers between two classes for one sound would otherwise report both, or neither. The frame's total
+    confidence is handed out, at most 1 each, to the classes heard most steadily from one direction. For one track only.
+    """
+    if frames == 1:
+        return estimate
+    weighted = estimate.weighted
+    window = torch.hann_window(frames + 2, periodic=False, device=weighted.device)[1:-1]
+    nearby = functional.pad(weighted.movedim(0, -1), (frames // 2,) * 2).unfold(-1, frames, 1) @ window
+    vectors = nearby.movedim(-1, 0)
+    rank = vectors.norm(dim=-1).argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+    return Estimate((estimate.confidence.sum(dim=1, keepdim=True) - rank).clamp(0, 1), vectors)
 
 
 def running_median(estimate: Estimate, frames: int) -> Estimate:

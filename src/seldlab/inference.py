@@ -13,7 +13,7 @@ from torch import Tensor
 from seldlab.config.loading import config_from_dict
 from seldlab.config.plugins import allowed_only
 from seldlab.data.crops import Audio, frame_count, read_crop, stack_crops, to_waveform
-from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks, running_median
+from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks, running_median, vote_on_classes
 from seldlab.errors import InputError, listing
 from seldlab.events import Frames
 from seldlab.features.scenes import LogMelPlanes, Waveforms, channel_matrix, symmetries
@@ -77,7 +77,8 @@ def run_windows(system: SeldSystem, audio: Audio) -> Iterator[Stretch]:
             outputs.append(system.from_standardized(system.standardize(planes)).flatten(0, 1)[: frames - first])
             confidence, vectors = system.head.decode(outputs[-1])
             estimates.append(Estimate(confidence, vectors @ turn))  # turned back
-        yield Stretch(outputs[0], running_median(mean_of_views(estimates), config.model.median_frames))
+        estimate = vote_on_classes(mean_of_views(estimates), config.model.vote_frames)
+        yield Stretch(outputs[0], running_median(estimate, config.model.median_frames))
 
 
 def _views(system: SeldSystem, waveform: Tensor) -> Iterator[tuple[Tensor, Tensor]]:

@@ -126,6 +126,8 @@ def test_a_stored_config_comes_back_whole(tmp_path_factory, rate, entity, seed):
         ("model=cnn9 model.conv=asymmetric", "would do nothing"),
         ("model=a_crnn model.head=accdoa loss.direction=mse", "keeps detection and direction apart"),
         ("model.head=accdoa loss.direction=great_circle", "Use mse"),
+        ("model.head=accdoa model.vote_frames=75", "Set model.vote_frames=1"),
+        ("model.vote_frames=50", "must be odd"),
         ("model.rnn_options.size=3", "takes no options"),
     ],
 )

@@ -115,9 +115,10 @@ def test_status_of_a_folder_without_runs(tmp_path):
 
 
 @pytest.mark.parametrize("name", shipped("grid"))
-def test_every_shipped_grid_composes_for_real_data_and_for_the_demo(name, corpus):
+def test_every_shipped_grid_composes_under_every_recipe_and_for_the_demo(name, corpus):
     grid = load_grid(name)
-    assert len(compose_rows(grid, [options_layer(data=corpus)])) == len(grid.rows) > 1
+    for recipe in (None, *shipped("recipe")):
+        assert len(compose_rows(grid, [options_layer(data=corpus, recipe=recipe)])) == len(grid.rows) > 1
     assert compose_rows(load_grid(name, on_demo=True), [])[grid.reference].recipe == "demo"
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import median_filter
 
-from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks, running_median
+from seldlab.decoding import Estimate, mean_of_views, mean_over_frames, merge_tracks, running_median, vote_on_classes
 from seldlab.models.accdoa import AccdoaHead, MultiAccdoaHead
 from seldlab.models.heads import AngleHead, VectorHead
 
@@ -121,6 +121,37 @@ def test_the_running_median(values, frames):
     estimate = Estimate(torch.tensor(values).view(-1, 1, 1), torch.ones(len(values), 1, 1, 3))
     expected = median_filter(np.array(values)[:, None], (frames, 1), mode="nearest")
     assert running_median(estimate, frames).confidence[..., 0].tolist() == expected.tolist()
+
+
+@given(length=st.integers(1, 20), frames=st.sampled_from([3, 5, 31]), seed=st.integers(0, 999))
+def test_the_vote_follows_its_definition(length, frames, seed):
+    torch.manual_seed(seed)
+    estimate = Estimate(torch.rand(length, 4, 1), torch.randn(length, 4, 1, 3))
+    voted, half = vote_on_classes(estimate, frames), frames // 2
+    for now in range(length):
+        near = range(max(0, now - half), min(length, now + half + 1))
+        sums = sum(np.cos(np.pi * (t - now) / (frames + 1)) ** 2 * estimate.weighted[t, :, 0] for t in near)
+        torch.testing.assert_close(voted.vectors[now, :, 0], sums)
+        left = float(estimate.confidence[now].sum())
+        for label in sorted(range(4), key=lambda label: -sums[label].norm()):
+            assert voted.confidence[now, label, 0] == pytest.approx(min(left, 1), abs=1e-5)
+            left -= min(left, 1)
+
+
+@pytest.mark.parametrize(
+    ("middle", "expected"),
+    [
+        ([0.4, 0.4], [True, False]),  # torn between two classes
+        ([0.7, 0.7], [True, False]),
+        ([0.1, 0.9], [True, False]),  # a brief change of mind
+        ([0.9, 0.9], [True, True]),  # a second source, even from the same direction
+        ([0.1, 0.1], [False, False]),  # a pause
+    ],
+)
+def test_the_vote_keeps_the_number_of_sources_and_steadies_their_class(middle, expected):
+    confidence = torch.tensor([[0.9, 0.0]] * 10 + [middle] * 3 + [[0.9, 0.0]] * 10)
+    voted = vote_on_classes(Estimate(confidence[..., None], torch.ones(23, 2, 1, 3)), 15)
+    assert (voted.confidence[..., 0] > 0.5).tolist() == [[True, False]] * 10 + [expected] * 3 + [[True, False]] * 10
 
 
 def test_frames_are_averaged_to_the_label_rate():

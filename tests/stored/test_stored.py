@@ -15,7 +15,7 @@ import pytest
 import soundfile
 
 from seldlab import load_config, load_model, predict
-from seldlab.runs import Run
+from seldlab.runs import Run, experiment_id
 from seldlab.training.fit import fit
 from tests.support import plane_wave, seldlab, write_corpus
 
@@ -57,6 +57,12 @@ def test_a_config_and_its_checkpoint_open_and_agree(out, run, checkpoint, activa
     assert (config.model.activation, config.train.epochs, config.train.learning_rate) == (activation, epochs, 0.03)
     assert system.config == config
     assert sum(parameter.numel() for parameter in system.parameters()) == parameters
+
+
+def test_a_stored_experiment_keeps_its_id(out):
+    """Or repeating a command after an upgrade would train everything again. See `LATER_KEYS`."""
+    run = Run(out / FINISHED)
+    assert experiment_id(load_config(file=run.config_file)) == run.result()["experiment"]
 
 
 def test_the_finished_model_hears_what_it_heard(out, tmp_path):

@@ -23,6 +23,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "model.rnn_layers": (1, 32),
     "model.head_size": (1, 8192),
     "model.activity_prior": (0.0001, 0.9999),
+    "model.vote_frames": (1, 501),
     "model.median_frames": (1, 501),
     "model.threshold": (0, 1),
     "loss.direction_weight": (0, 1e6),
@@ -158,7 +159,12 @@ def _check_network(config: Config) -> None:
 
 def _check_head(config: Config) -> None:
     head, loss = config.model.head, config.loss.direction
-    _require(config.model.median_frames % 2 == 1, "model.median_frames must be odd, so that it centres on a frame.")
+    for key in ("model.vote_frames", "model.median_frames"):
+        _require(attrgetter(key)(config) % 2 == 1, f"{key} must be odd, so that it centres on a frame.")
+    _require(
+        config.model.vote_frames == 1 or head in ("angles", "vectors"),
+        f"model.vote_frames adds up probabilities, which model.head={head} does not give. Set model.vote_frames=1.",
+    )
     losses: list[str] = {"angles": [str(loss)], "vectors": ["mse", "great_circle"]}.get(head, ["mse"])
     _require(loss in losses, f"model.head={head} cannot learn from loss.direction={loss}. Use {' or '.join(losses)}.")
     _require(

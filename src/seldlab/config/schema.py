@@ -69,6 +69,7 @@ class ModelConfig:
     head_size: int | None = 128
     activity_prior: float | None = None
     threshold: float = 0.5
+    vote_frames: int = 1
     median_frames: int = 1
     average_symmetries: bool = False
 
