@@ -116,10 +116,12 @@ def test_only_audio_far_from_the_training_level_is_brought_nearer(model, tmp_pat
 def test_submissions_equal_the_runs_own_and_need_no_convention_for_a_dataset(command, run, tmp_path):
     folder = shutil.copytree(run.parents[1] / "data", tmp_path / "data", ignore=shutil.ignore_patterns("train*"))
     shutil.copytree(folder / "foa_dev", folder / "mic_dev")
-    assert command(folder, "--format", "dcase").status == 0
+    outcome = command(folder, "--format", "dcase")
+    assert outcome.status == 0
     written, tested = ({p.name: p.read_text() for p in f.iterdir()} for f in (tmp_path / "out", run / "predictions"))
     assert written == tested
     assert all(written.values())
+    assert f": {len(written['test0.csv'].splitlines())} rows ->" in outcome.stdout
     assert "is MIC audio" in command(folder / "mic_dev/test0.wav").stderr
 
 

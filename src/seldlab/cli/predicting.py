@@ -92,7 +92,7 @@ def predict(
                 outputs.write_event_list(target, found, overwrite=overwrite)
             else:
                 outputs.write_submission(target, found, dataset, overwrite=overwrite)
-            print(printable(f"{path} {_summary(found)} -> {target}"), flush=True)
+            print(printable(f"{path} {_summary(found, output)} -> {target}"), flush=True)
             if plot:
                 own = references.get(recording_name(path.stem))
                 reference = read_reference(own, dataset) if own else None
@@ -103,9 +103,10 @@ def predict(
         raise Exit(2)
 
 
-def _summary(found: "Prediction") -> str:
+def _summary(found: "Prediction", output: Output) -> str:
     gain = f", gain {found.gain_db:+g} dB" if found.gain_db else ""
-    return f"({found.convention or 'mic'}{gain}): {counted(len(found.events), 'event')}"
+    written = counted(len(found.events), "event") if output == Output.events else counted(len(found.frames), "row")
+    return f"({found.convention or 'mic'}{gain}): {written}"
 
 
 @contextmanager
