@@ -2,11 +2,14 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
+from seldlab import load_model
 from seldlab.ablation import slurm
 from seldlab.runs import stored_runs
 from tests.launch.harness import assert_same_outcome, faults, named, paused_runs, release, tiny, wait_until
@@ -81,13 +84,16 @@ def test_cancelled_jobs_fail_and_repeating_submits_them_again(ablate, finished, 
     assert_same_outcome(run, named(finished.out, "crnn"))
 
 
-def test_a_job_trains_on_as_many_ranks_as_asked(ablate, tmp_path):
+def test_a_job_trains_a_users_block_on_as_many_ranks_as_asked(ablate, tmp_path):
     out, arguments = ablate
-    (tmp_path / "one.yaml").write_text("rows: {plain: {}}")
+    shutil.copy(Path(__file__).parents[2] / "examples/separable.py", tmp_path)
+    (tmp_path / "one.yaml").write_text("rows: {own: {model.block: 'separable.py:Separable'}}")
     outcome = seldlab(*arguments, "--grid", tmp_path / "one.yaml", "--devices-per-run", 2)
     assert outcome.status == 0, outcome.stderr
     assert "NumCPUs=2" in job_details(named(out, "crnn"))
     assert named(out, "crnn").result()["provenance"]["ranks"] == 2
+    system = load_model(named(out, "crnn").best_checkpoint, allow=[f"{tmp_path}/separable.py:Separable"])
+    assert system.network.blocks[0].inner.norm.num_batches_tracked > 0
 
 
 def test_jobs_that_slurm_refuses_are_bad_input(ablate):
