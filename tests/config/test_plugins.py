@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from seldlab import InputError, load_config, load_model
+from seldlab.config.plugins import references
 from seldlab.inspection import count_parameters
 from seldlab.runs import experiment_id
 from seldlab.system import SeldSystem
@@ -111,6 +112,15 @@ def test_a_class_that_has_changed_since_its_checkpoint_is_refused(file, old, new
     file.write_text(SOURCE.replace(old, new))
     with pytest.raises(InputError, match=message):
         load_model(checkpoint, allow=[f"{file}:Block"])
+
+
+def test_each_file_is_found_beside_the_one_that_names_it(file):
+    folder = file.parent
+    (folder / "run.yaml").write_text("recipe: my_recipe.yaml\nmodel.rnn: own.py:Layer")
+    (folder / "my_recipe.yaml").write_text("default_model: my_model.yaml\nfeatures: {kind: 'own.py:Envelope'}")
+    (folder / "my_model.yaml").write_text("model: {block: 'own.py:Block'}")
+    config = load_config(file=folder / "run.yaml")
+    assert references(config) == [f"{file}:Block", f"{file}:Layer", f"{file}:Envelope"]
 
 
 def test_the_documented_example_is_the_tested_one():

@@ -3,12 +3,11 @@
 import itertools
 import json
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seldlab.config.documents import find_document, read_document, shipped
+from seldlab.config.documents import beside, find_document, read_document, shipped
 from seldlab.config.loading import flatten
 from seldlab.errors import InputError, suggestion
 
@@ -41,7 +40,7 @@ def load_grid(name: str, *, on_demo: bool = False) -> Grid:
     if reference not in rows:
         raise InputError(f"{path}: the reference {reference} is not a row. {suggestion(reference, rows)}")
     # The shipped grids name recipes for real data, which would take the demo hours.
-    recipe = None if on_demo and path in shipped("grid").values() else _beside(path, document.get("recipe"))
+    recipe = None if on_demo and path in shipped("grid").values() else beside(path, document.get("recipe"))
     return Grid(path.stem, path, document.get("description", ""), recipe, reference, rows)
 
 
@@ -68,14 +67,8 @@ def _expand(document: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
         for key in ("seed", "fold", "data"):
             if key in settings:
                 raise InputError(f"{path}: all rows share their {key}. Set it on the command line; see --help.")
-        rows[name] = {key: _beside(path, value) for key, value in settings.items()}
+        rows[name] = {key: beside(path, value) for key, value in settings.items()}
     return rows
-
-
-def _beside(grid: Path, value: Any) -> Any:
-    """Files that a grid names are looked for beside it first."""
-    file = re.fullmatch(r"(.+\.ya?ml)|(.+\.py):\w+", value) if isinstance(value, str) else None
-    return str(grid.parent / value) if file and (grid.parent / (file[1] or file[2])).is_file() else value
 
 
 def _text(value: Any) -> str:

@@ -41,6 +41,12 @@ def absolute_name(kind: str, name: str) -> str:
     return name if path in shipped(kind).values() else str(path.absolute())
 
 
+def beside(document: Path, value: Any) -> Any:
+    """A YAML or Python file that a document names is looked for beside it first."""
+    file = re.fullmatch(r"(.+\.ya?ml)|(.+\.py):\w+", value) if isinstance(value, str) else None
+    return str(document.parent / value) if file and (document.parent / (file[1] or file[2])).is_file() else value
+
+
 def read_document(path: Path) -> dict[str, Any]:
     content = parse_yaml(read_text(path, MAX_BYTES), str(path))
     if not isinstance(content, dict):

@@ -15,7 +15,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from seldlab.config.checks import check_config, check_dataset
-from seldlab.config.documents import find_document, parse_yaml, read_document
+from seldlab.config.documents import beside, find_document, parse_yaml, read_document
 from seldlab.config.plugins import PLUGIN_KEYS, absolute, is_reference, with_references
 from seldlab.config.schema import Config, DatasetConfig, Fold
 from seldlab.errors import InputError, suggestion
@@ -46,7 +46,7 @@ def load_config(
     file: str | Path | None = None,
 ) -> Config:
     """The checked config of one run. With no `data` and no $SELDLAB_DATA, it is the demo's."""
-    layers = [Layer(str(file), read_document(Path(file)))] if file else []
+    layers = [Layer(str(file), _read_settings(Path(file)))] if file else []
     options = options_layer(model=model, recipe=recipe, data=data, dataset=dataset, fold=fold)
     return compose([*layers, options, parse_overrides(overrides)])
 
@@ -158,19 +158,22 @@ def _default_choices(data: Path | None) -> dict[str, str]:
 
 
 def _default_model(recipe: str) -> str:
-    path = find_document("recipe", recipe)
-    return str(read_document(path).get(_DEFAULT_MODEL, "crnn"))
+    return str(_read_settings(find_document("recipe", recipe)).get(_DEFAULT_MODEL, "crnn"))
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    return {key: beside(path, value) for key, value in flatten(read_document(path)).items()}
 
 
 def _chosen(kind: str, name: str) -> Layer:
     path = find_document(kind, name)
-    settings = read_document(path)
+    settings = _read_settings(path)
     if kind == "dataset":
         default_name = path.resolve().parent.name if path.name == OWN_DATASET_FILE else path.stem
         return Layer(str(path), {"dataset": {"name": default_name, **settings}})
     if kind == "model":
         return Layer(str(path), {**settings, "model.name": path.stem})
-    settings = {key: value for key, value in flatten(settings).items() if key != _DEFAULT_MODEL}
+    settings = {key: value for key, value in settings.items() if key != _DEFAULT_MODEL}
     if switches := [key for key in settings if key in _SWITCHES]:
         raise InputError(
             f"{path}: {switches[0]} makes a model, and in a recipe it would change some rows of a grid but not others. "
