@@ -39,19 +39,18 @@ def _tracks_like(model: Estimate, view: Estimate) -> Estimate:
 
 
 def vote_on_classes(estimate: Estimate, frames: int) -> Estimate:
-    """Each frame says how many sources sound, and the `frames` around it say which classes, and from where.
+    """Each frame says how many sources sound, and the `frames` around it say which classes.
 
     A network that wavers between two classes for one sound would otherwise report both, or neither. The frame's total
-    confidence is handed out, at most 1 each, to the classes heard most steadily from one direction. For one track only.
+    confidence is handed out, at most 1 each, to the classes most confident nearby. For one track only.
     """
     if frames == 1:
         return estimate
-    weighted = estimate.weighted
-    window = torch.hann_window(frames + 2, periodic=False, device=weighted.device)[1:-1]
-    nearby = functional.pad(weighted.movedim(0, -1), (frames // 2,) * 2).unfold(-1, frames, 1) @ window
-    vectors = nearby.movedim(-1, 0)
-    rank = vectors.norm(dim=-1).argsort(dim=1, descending=True, stable=True).argsort(dim=1)
-    return Estimate((estimate.confidence.sum(dim=1, keepdim=True) - rank).clamp(0, 1), vectors)
+    confidence = estimate.confidence
+    window = torch.hann_window(frames + 2, periodic=False, device=confidence.device)[1:-1]
+    nearby = functional.pad(confidence, (0, 0, 0, 0, frames // 2, frames // 2)).unfold(0, frames, 1) @ window
+    rank = nearby.argsort(dim=1, descending=True, stable=True).argsort(dim=1)
+    return Estimate((confidence.sum(dim=1, keepdim=True) - rank).clamp(0, 1), estimate.vectors)
 
 
 def running_median(estimate: Estimate, frames: int) -> Estimate:

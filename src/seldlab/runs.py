@@ -15,8 +15,8 @@ from seldlab.files import digest, read_json, slug, write_json, write_text
 
 # Raise this whenever a change to the code alters what a config trains or scores: it is part of every run's id.
 RESULTS_VERSION = 1
-# Keys that some released runs lack. At their defaults they stay out of the id, so that those runs are still found.
-LATER_KEYS = (("model", "vote_frames"),)
+# Keys that older runs lack, with the value that trains as they did. It stays out of the id, so they are still found.
+LATER_KEYS = {("model", "vote_frames"): 1}
 
 State = Literal["done", "running", "failed", "stopped", "waiting"]
 
@@ -29,8 +29,8 @@ def experiment_id(config: Config) -> str:
     for key in ("name", "folds", "groups", "audio_folders", "label_folders"):  # the data's fingerprint covers these
         del settings["dataset"][key]
     del settings["model"]["name"], settings["train"]["workers"]
-    for section, key in LATER_KEYS:
-        if settings[section][key] == getattr(getattr(Config(), section), key):
+    for (section, key), before in LATER_KEYS.items():
+        if settings[section][key] == before:
             del settings[section][key]
     return digest([RESULTS_VERSION, settings])
 

@@ -128,12 +128,12 @@ def test_the_vote_follows_its_definition(length, frames, seed):
     torch.manual_seed(seed)
     estimate = Estimate(torch.rand(length, 4, 1), torch.randn(length, 4, 1, 3))
     voted, half = vote_on_classes(estimate, frames), frames // 2
+    assert torch.equal(voted.vectors, estimate.vectors)
     for now in range(length):
         near = range(max(0, now - half), min(length, now + half + 1))
-        sums = sum(np.cos(np.pi * (t - now) / (frames + 1)) ** 2 * estimate.weighted[t, :, 0] for t in near)
-        torch.testing.assert_close(voted.vectors[now, :, 0], sums)
+        sums = sum(np.cos(np.pi * (t - now) / (frames + 1)) ** 2 * estimate.confidence[t] for t in near)
         left = float(estimate.confidence[now].sum())
-        for label in sorted(range(4), key=lambda label: -sums[label].norm()):
+        for label in sorted(range(4), key=lambda label: -sums[label]):
             assert voted.confidence[now, label, 0] == pytest.approx(min(left, 1), abs=1e-5)
             left -= min(left, 1)
 

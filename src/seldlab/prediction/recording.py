@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, eq=False)
 class Prediction:
     events: list[Detection]
-    frames: Frames  # exactly what testing scores, at the label rate of the model's dataset
+    frames: Frames  # before linking, at the label rate of the model's dataset
     confidence: Floats  # of each row of `frames`
     seconds: float
     convention: str | None  # that the audio was read in; None for a microphone array
