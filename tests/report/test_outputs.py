@@ -16,6 +16,7 @@ from markdown_it import MarkdownIt
 
 from seldlab.ablation.report import publish
 from seldlab.ablation.report.plain import markdown_text
+from seldlab.ablation.study import latest_study
 from seldlab.text import printable
 from tests.report.studies import edit_result, run_of, write_study
 from tests.support import seldlab
@@ -109,6 +110,11 @@ def test_an_unchanged_report_is_printed_again_without_heavy_imports_or_writes(aw
 
 
 @pytest.mark.usefixtures("no_figures")
+def test_a_grid_is_found_by_any_name_that_ablate_takes(tmp_path):
+    write_study(tmp_path, {"a": 0.2}).folder.parent.rename(tmp_path / "se_ratio")
+    assert latest_study(tmp_path, "SE-ratio").folder == tmp_path / "se_ratio/study"
+
+
 def test_a_new_result_a_lost_file_or_a_damaged_receipt_rebuilds(tmp_path):
     study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=1)
     result = run_of(study, "b").result_file
@@ -124,12 +130,31 @@ def test_a_new_result_a_lost_file_or_a_damaged_receipt_rebuilds(tmp_path):
     assert publish(study) == table
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_the_caption_names_what_the_command_line_changed(tmp_path):
+    command = ["seldlab", "ablate", "--grid", "/a=b/grid.yaml", "train.epochs=1", "wandb.mode=offline", "slurm.cpus=1"]
+    study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=1, command=command)
+    assert "; demo recipe with train.epochs=1; one seed" in " ".join(publish(study).split())
+    study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=1, settings={"b": {"recipe": "fast"}})
+    assert "; each row's own recipe; one seed" in " ".join(publish(study).split())
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_report_outlives_its_runs(tmp_path, caplog):
+    study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=2)
+    table, saved = publish(study), {path: path.read_bytes() for path in study.folder.glob("re*")}
+    shutil.rmtree(run_of(study, "b").folder)
+    assert publish(study) == table
+    assert "rests on 1 run that" in caplog.text
+    assert {path: path.read_bytes() for path in saved} == saved
+
+
 def test_a_study_with_no_finished_run_has_a_report_without_stale_figures(tmp_path):
     study = write_study(tmp_path, {"only": 0.2}, seeds=1, folds="1", recordings=1)
     publish(study)
     assert (study.folder / "figures/cost.pdf").exists()
     shutil.rmtree(tmp_path / "runs")
-    assert "only (0 of 1 run)" in publish(study)
+    assert "only (0 of 1 run)" in publish(study, rebuild=True)
     assert json.loads((study.folder / "results.json").read_text())["rows"][0]["metrics"] is None
     assert list((study.folder / "figures").iterdir()) == []
 

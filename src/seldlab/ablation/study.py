@@ -69,7 +69,8 @@ def open_study(folder: Path) -> Study:
 
 def latest_study(out: Path, grid: str) -> Study:
     name = _folder_name(Path(grid).stem if grid.endswith((".yaml", ".yml")) else grid)
-    files = list((out / name).glob(f"*/{STUDY_FILE}"))
+    folder = out / name if (out / name).is_dir() else out / name.replace("-", "_")  # as ablate reads shipped names
+    files = list(folder.glob(f"*/{STUDY_FILE}"))
     if not files:
         raise InputError(
             f"{out} holds no study of the grid {grid}. Run `seldlab ablate --grid {grid}`, or check --out."

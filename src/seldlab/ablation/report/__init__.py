@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock
 
 from seldlab.ablation.study import Study
-from seldlab.errors import InputError
+from seldlab.errors import InputError, counted
 from seldlab.files import digest, read_json, write_json
 
 PAGE_FILE = "report.html"
@@ -27,7 +27,14 @@ def publish(study: Study, *, rebuild: bool = False) -> str:
     with FileLock(study.folder / ".report.lock"):
         stamp, receipt = _stamp(study), _receipt(study.folder / _BUILT_FILE)
         is_current = receipt.get("stamp") == stamp and all((study.folder / name).exists() for name in receipt["files"])
-        if rebuild or not is_current:
+        if not rebuild and (lost := _lost_runs(study)):
+            log.warning(
+                "The saved report rests on %s that %s no longer holds, so it is kept as it was. "
+                "Bring the runs back, or replace it with `seldlab report --rebuild`.",
+                counted(lost, "run"),
+                study.out / "runs",
+            )
+        elif rebuild or not is_current:
             from seldlab.ablation.report.build import build_report
 
             built = build_report(study, receipt.get("has_tau2019_labels", False))
@@ -36,7 +43,7 @@ def publish(study: Study, *, rebuild: bool = False) -> str:
             receipt = {"stamp": stamp, "build": uuid.uuid4().hex, **built._asdict()}
             write_json(study.folder / _BUILT_FILE, receipt)
     log.info("Report: %s", study.folder / PAGE_FILE)
-    return receipt["table"]
+    return receipt.get("table", "")
 
 
 def mirror(study: Study) -> None:
@@ -48,6 +55,16 @@ def mirror(study: Study) -> None:
 
             upload_report(study)
             write_json(study.folder / _MIRRORED_FILE, {"build": build})
+
+
+def _lost_runs(study: Study) -> int:
+    """A study's folder may be copied without its runs, or outlive them. Its report is then all that is left."""
+    reported = {row["name"]: row["runs_done"] for row in _receipt(study.folder / RESULTS_FILE).get("rows", [])}
+    lost = 0
+    for row in study.rows:
+        done = [run.is_done for by_fold in study.runs(row).values() for run in by_fold.values()]
+        lost += max(0, min(reported.get(row.name, 0), len(done)) - sum(done))
+    return lost
 
 
 def _receipt(path: Path) -> dict[str, Any]:

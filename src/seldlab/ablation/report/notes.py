@@ -1,5 +1,6 @@
 """The sentences that go with the tables: what they rest on, what to beware of, and what to do next."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from seldlab.ablation.report import commands
 from seldlab.ablation.report.findings import Finding, Findings
 from seldlab.ablation.report.provenance import software
+from seldlab.ablation.study import Study
 from seldlab.errors import counted, listing
 
 DEMO = "Demo: a generated corpus, so these scores say nothing about real recordings."
@@ -27,9 +29,15 @@ def basis(findings: Findings) -> str:
         corpus += f" (folder {folder})"
     folds = f"folds {', '.join(study.folds)} pooled" if len(study.folds) > 1 else f"fold {next(iter(study.folds))}"
     seeds = "one seed" if len(study.seeds) == 1 else f"mean ± standard deviation over {len(study.seeds)} seeds"
-    return (
-        f"{counted(findings.recordings, 'test recording')} of {corpus}, {folds}; {study.config.recipe} recipe; {seeds}."
-    )
+    return f"{counted(findings.recordings, 'test recording')} of {corpus}, {folds}; {_recipe(study)}; {seeds}."
+
+
+def _recipe(study: Study) -> str:
+    """With what the command line changed, or a one-epoch trial would pass for the real thing."""
+    varies = "--recipe" not in study.command and len({str(row.settings.get("recipe")) for row in study.rows}) > 1
+    recipe = "each row's own recipe" if varies else f"{study.config.recipe} recipe"
+    changes = [word for word in study.command if re.match(r"(?!wandb\.|slurm\.)[\w.]+=", word)]
+    return f"{recipe} with {', '.join(changes)}" if changes else recipe
 
 
 def caveats(findings: Findings) -> list[str]:
