@@ -78,6 +78,14 @@ def test_a_recipe_may_name_its_default_model_but_set_no_switch(tmp_path):
         load_config(recipe=str(recipe))
 
 
+@pytest.mark.parametrize("choice", [{"model": "crnn"}, {"recipe": "paper"}, {"dataset": "starss22"}])
+def test_a_stored_config_takes_keys_but_no_other_model_recipe_or_dataset(tmp_path, choice):
+    (file := tmp_path / "config.yaml").write_text(dump_config(load_config("cnn9")))
+    assert load_config(file=file, overrides=["train.epochs=7"]).train.epochs == 7
+    with pytest.raises(InputError, match=f"another {next(iter(choice))} would replace only some"):
+        load_config(file=file, **choice)
+
+
 def test_configs_share_no_lists():
     load_config().model.time_pools.append(99)
     assert 99 not in load_config().model.time_pools

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from seldlab import InputError, load_config, load_model
-from seldlab.config.plugins import references
+from seldlab.config.plugins import allowed_only, references
 from seldlab.inspection import count_parameters
 from seldlab.runs import experiment_id
 from seldlab.system import SeldSystem
@@ -118,9 +118,20 @@ def test_each_file_is_found_beside_the_one_that_names_it(file):
     folder = file.parent
     (folder / "run.yaml").write_text("recipe: my_recipe.yaml\nmodel.rnn: own.py:Layer")
     (folder / "my_recipe.yaml").write_text("default_model: my_model.yaml\nfeatures: {kind: 'own.py:Envelope'}")
-    (folder / "my_model.yaml").write_text("model: {block: 'own.py:Block'}")
+    (folder / "my_model.yaml").write_text("model: {block: 'own.py:Block', block_options: {name: run.yaml}}")
     config = load_config(file=folder / "run.yaml")
     assert references(config) == [f"{file}:Block", f"{file}:Layer", f"{file}:Envelope"]
+    assert config.model.block_options == {"name": "run.yaml"}
+
+
+def test_classes_of_one_name_are_told_apart_by_their_files(file):
+    one, two, three = file, shutil.copy(file, file.with_name("two.py")), shutil.copy(file, file.with_name("three.py"))
+    config = config_with(f"model.block={one}:Block", f"model.rnn={two}:Block")
+    assert allowed_only(config, [f"{one}:Block", f"{two}:Block"], file) == config
+    with pytest.raises(InputError, match=r"two\.py:Block"):
+        allowed_only(config, [f"{one}:Block", f"{three}:Block"], file)
+    with pytest.raises(InputError, match=r"two\.py:Block"):
+        allowed_only(config, [f"{one}:Block"], file)
 
 
 def test_the_documented_example_is_the_tested_one():

@@ -40,7 +40,7 @@ def load_grid(name: str, *, on_demo: bool = False) -> Grid:
     if reference not in rows:
         raise InputError(f"{path}: the reference {reference} is not a row. {suggestion(reference, rows)}")
     # The shipped grids name recipes for real data, which would take the demo hours.
-    recipe = None if on_demo and path in shipped("grid").values() else beside(path, document.get("recipe"))
+    recipe = None if on_demo and path in shipped("grid").values() else beside(path, "recipe", document.get("recipe"))
     return Grid(path.stem, path, document.get("description", ""), recipe, reference, rows)
 
 
@@ -67,7 +67,7 @@ def _expand(document: dict[str, Any], path: Path) -> dict[str, dict[str, Any]]:
         for key in ("seed", "fold", "data"):
             if key in settings:
                 raise InputError(f"{path}: all rows share their {key}. Set it on the command line; see --help.")
-        rows[name] = {key: beside(path, value) for key, value in settings.items()}
+        rows[name] = {key: beside(path, key, value) for key, value in settings.items()}
     return rows
 
 

@@ -9,6 +9,7 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from seldlab.config.plugins import PLUGIN_KEYS
 from seldlab.errors import InputError, suggestion
 from seldlab.files import read_text
 
@@ -19,6 +20,7 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel carries conf/ and ablations/ inside the package; a checkout has them beside src/.
 _SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent.parent
 _FOLDERS = {"dataset": "conf/dataset", "model": "conf/model", "recipe": "conf/recipe", "grid": "ablations"}
+_FILE_KEYS = ("dataset", "recipe", "model", "default_model", *map(".".join, PLUGIN_KEYS))
 
 
 def shipped(kind: str) -> dict[str, Path]:
@@ -41,9 +43,9 @@ def absolute_name(kind: str, name: str) -> str:
     return name if path in shipped(kind).values() else str(path.absolute())
 
 
-def beside(document: Path, value: Any) -> Any:
+def beside(document: Path, key: str, value: Any) -> Any:
     """A YAML or Python file that a document names is looked for beside it first."""
-    file = re.fullmatch(r"(.+\.ya?ml)|(.+\.py):\w+", value) if isinstance(value, str) else None
+    file = re.fullmatch(r"(.+\.ya?ml)|(.+\.py):\w+", str(value)) if key in _FILE_KEYS else None
     return str(document.parent / value) if file and (document.parent / (file[1] or file[2])).is_file() else value
 
 

@@ -97,9 +97,12 @@ def compose(layers: Sequence[Layer]) -> Config:
             raise InputError(f"{source}: model.name is only a label. Choose a model with --model or `model: NAME`.")
         changes.append(Layer(source, settings))
     data = _data_folder(chosen.get("data", os.environ.get("SELDLAB_DATA") or None))
-    if stored and "model" in chosen:
-        stored.append(_chosen("model", "crnn"))  # switches off what the stored model had on
-    names = chosen if stored else _default_choices(data) | chosen
+    if stored and (kinds := [kind for kind in _CHOICES if kind in chosen]):
+        raise InputError(
+            f"{stored[0].source} holds every setting of its run, so another {kinds[0]} would replace only some. "
+            "Change single keys with KEY=VALUE, or leave out --config."
+        )
+    names = {} if stored else _default_choices(data) | chosen
     if not stored and "model" not in names:
         names["model"] = _default_model(str(names["recipe"]))
     documents = [_chosen(kind, str(names[kind])) for kind in _CHOICES if kind in names]
@@ -162,7 +165,7 @@ def _default_model(recipe: str) -> str:
 
 
 def _read_settings(path: Path) -> dict[str, Any]:
-    return {key: beside(path, value) for key, value in flatten(read_document(path)).items()}
+    return {key: beside(path, key, value) for key, value in flatten(read_document(path)).items()}
 
 
 def _chosen(kind: str, name: str) -> Layer:

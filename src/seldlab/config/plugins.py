@@ -72,10 +72,19 @@ def load_class(reference: str) -> Any:
 
 def allowed_only(config: Config, allow: Sequence[str], source: Path) -> Config:
     """A checkpoint never chooses what code runs: each of its classes is replaced by one that the user named."""
-    named = {reference.rpartition(":")[2]: absolute(reference) for reference in allow}
+
+    def label(reference: str) -> str:
+        """The class's name, since files get moved and renamed; with its file's too where two classes share one."""
+        name = reference.rpartition(":")[2]
+        namesakes = {each for each in references(config) if each.endswith(f":{name}")}
+        if len(namesakes) < 2:
+            return name
+        return Path(reference).name if len({Path(each).name for each in namesakes}) > 1 else reference
+
+    named = {label(reference): reference for reference in map(absolute, allow)}
 
     def users(stored: str) -> str:
-        if (name := stored.rpartition(":")[2]) not in named:
+        if (name := label(stored)) not in named:
             raise InputError(
                 f"{source} needs code from outside seldlab: {stored!r}. If you trust it, name it yourself with "
                 "--allow FILE.py:CLASS, or with allow=[...] in Python."
