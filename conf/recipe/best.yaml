@@ -26,7 +26,7 @@ augment:
   frequency_mask: 0.15
 train:
   epochs: 2
-  steps_per_epoch: 20000
+  steps_per_epoch: 18000
   patience: null
   batch_size: 4
   frames: 400
