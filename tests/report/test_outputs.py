@@ -109,12 +109,12 @@ def test_an_unchanged_report_is_printed_again_without_heavy_imports_or_writes(aw
     assert before == {path: path.stat().st_mtime_ns for path in study.folder.rglob("[!.]*")}
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_a_grid_is_found_by_any_name_that_ablate_takes(tmp_path):
     write_study(tmp_path, {"a": 0.2}).folder.parent.rename(tmp_path / "se_ratio")
     assert latest_study(tmp_path, "SE-ratio").folder == tmp_path / "se_ratio/study"
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_a_new_result_a_lost_file_or_a_damaged_receipt_rebuilds(tmp_path):
     study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=1)
     result = run_of(study, "b").result_file
@@ -137,6 +137,15 @@ def test_the_caption_names_what_the_command_line_changed(tmp_path):
     assert "; demo recipe with train.epochs=1; one seed" in " ".join(publish(study).split())
     study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=1, settings={"b": {"recipe": "fast"}})
     assert "; each row's own recipe; one seed" in " ".join(publish(study).split())
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_caption_names_what_the_grid_changed_for_every_row_but_no_folder(tmp_path):
+    base = {"train.epochs": 3, "train.patience": None, "model.block": "/home/me/own.py:Block"}
+    settings = {"a": {**base, "model.rnn_size": 8}, "b": {**base, "model.rnn_size": 16}}
+    study = write_study(tmp_path, {"a": 0.2, "b": 0.3}, seeds=1, settings=settings, command=["train.epochs=1"])
+    expected = "recipe with train.epochs=1, train.patience=null, model.block=own.py:Block; one seed"
+    assert expected in " ".join(publish(study).split())
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -1,14 +1,17 @@
 """The sentences that go with the tables: what they rest on, what to beware of, and what to do next."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from seldlab.ablation.report import commands
+from seldlab.ablation.report.axes import varied_settings
 from seldlab.ablation.report.findings import Finding, Findings
 from seldlab.ablation.report.provenance import software
 from seldlab.ablation.study import Study
+from seldlab.config.loading import parse_overrides
 from seldlab.errors import counted, listing
 
 DEMO = "Demo: a generated corpus, so these scores say nothing about real recordings."
@@ -33,10 +36,17 @@ def basis(findings: Findings) -> str:
 
 
 def _recipe(study: Study) -> str:
-    """With what the command line changed, or a one-epoch trial would pass for the real thing."""
-    varies = "--recipe" not in study.command and len({str(row.settings.get("recipe")) for row in study.rows}) > 1
+    """With what was changed for all rows, or a one-epoch trial would pass for the real thing."""
+    varied = varied_settings(study)[study.reference]
+    varies = "recipe" in varied and "--recipe" not in study.command
     recipe = "each row's own recipe" if varies else f"{study.config.recipe} recipe"
-    changes = [word for word in study.command if re.match(r"(?!wandb\.|slurm\.)[\w.]+=", word)]
+    shared = {key: value for key, value in study.rows[0].settings.items() if key not in varied}
+    given = parse_overrides([word for word in study.command if re.match(r"[\w.]+=", word)]).settings
+    changes = [
+        f"{key}={Path(value).name if isinstance(value, str) else json.dumps(value)}"  # a caption gets published
+        for key, value in {**shared, **given}.items()
+        if key not in ("dataset", "recipe") and not key.startswith(("wandb.", "slurm."))
+    ]
     return f"{recipe} with {', '.join(changes)}" if changes else recipe
 
 
